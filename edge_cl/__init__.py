@@ -1,0 +1,16 @@
+"""Keep teaching an image classifier on the device where the images are."""
+
+import os
+
+# These libraries read their switches on import, so this comes before everything else.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+from edge_cl.errors import EdgeCLError
+from edge_cl.evaluation.report import Evaluation
+from edge_cl.learner import Learner
+from edge_cl.lesson import LessonReport
+from edge_cl.predictor import Prediction
+from edge_cl.status import Status
+
+__all__ = ["EdgeCLError", "Evaluation", "Learner", "LessonReport", "Prediction", "Status"]

@@ -1,0 +1,1 @@
+"""Pretrained networks: download, conversion to ONNX, and running them."""

@@ -1,0 +1,98 @@
+"""Convert a timm model to two ONNX graphs. Run as a program, so that its memory is given back."""
+
+import inspect
+import io
+import json
+import logging
+import sys
+import warnings
+from pathlib import Path
+
+import onnx
+import onnxruntime
+import timm
+import torch
+
+from edge_cl.backbones import graphs
+from edge_cl.backbones.cache import BACKBONE_FILE, TOP_FILE
+from edge_cl.backbones.catalog import BackboneSpec
+from edge_cl.backbones.taps import Tapped
+from edge_cl.backbones.weights import load_pretrained
+from edge_cl.errors import EdgeCLError
+from edge_cl.store.files import write_whole
+
+
+def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
+    """Return the backbone (image -> features, latent) and the top (latent -> embedding)."""
+    timm.layers.set_fused_attn(False)  # Plain attention traces to a graph with fewer shape sums.
+    pretrained = load_pretrained(spec)
+    image_shape = (spec.image_size, spec.image_size, 3)
+    example = torch.zeros((2, *image_shape), dtype=torch.uint8)
+    try:
+        whole = _trace(Tapped(pretrained).eval(), example)
+    except (RuntimeError, AssertionError, AttributeError) as error:
+        raise EdgeCLError(
+            f"The backbone {spec.name} cannot be converted at {spec.image_size} px: {error}"
+        ) from error
+    graph = whole.graph
+    cuts = graphs.residual_inputs(graph, "embedding")
+    if len(cuts) < spec.depth:
+        raise EdgeCLError(
+            f"The backbone {spec.name} has fewer than {spec.depth} residual blocks to train. "
+            "Choose another."
+        )
+    graphs.rename(graph, {cuts[spec.depth - 1]: "latent"})
+    graph.output.append(onnx.ValueInfoProto(name="latent"))
+    session = onnxruntime.InferenceSession(
+        whole.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    features, embedding, latent = (
+        graphs.batch_of(value.name, array.shape[1:])
+        for value, array in zip(
+            graph.output, session.run(None, {"image": example.numpy()}), strict=True
+        )
+    )
+    image = graphs.batch_of("image", image_shape, onnx.TensorProto.UINT8)
+    return (
+        graphs.build(graph.node, graph.initializer, [image], [features, latent]),
+        graphs.build(graph.node, graph.initializer, [latent], [embedding]),
+    )
+
+
+def _trace(network: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
+    # The tracing exporter is the one that writes opset 17 in every supported torch.
+    has_choice = "dynamo" in inspect.signature(torch.onnx.export).parameters
+    content = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network,
+            (example,),
+            content,  # type: ignore[arg-type]
+            opset_version=graphs.OPSET,
+            input_names=["image"],
+            output_names=["features", "embedding"],
+            dynamic_axes={"image": {0: "batch"}},
+            **({"dynamo": False} if has_choice else {}),  # type: ignore[arg-type]
+        )
+    model = onnx.load_from_string(content.getvalue())
+    for node in model.graph.node:
+        node.doc_string = ""  # It may hold this machine's paths.
+    return model
+
+
+def main(spec_json: str, destination: str) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("edge_cl").setLevel(logging.INFO)
+    logging.getLogger("timm").setLevel(logging.ERROR)
+    try:
+        converted = convert(BackboneSpec(**json.loads(spec_json)))
+    except EdgeCLError as error:
+        print(error)
+        sys.exit(1)
+    for name, model in zip((BACKBONE_FILE, TOP_FILE), converted, strict=True):
+        write_whole(Path(destination) / name, model.SerializeToString())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

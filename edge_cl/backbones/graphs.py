@@ -1,0 +1,71 @@
+"""Surgery on ONNX graphs."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+OPSET, IR_VERSION = 17, 8
+
+
+def build(
+    nodes: Sequence[onnx.NodeProto],
+    constants: Sequence[onnx.TensorProto],
+    inputs: Sequence[onnx.ValueInfoProto],
+    outputs: Sequence[onnx.ValueInfoProto],
+) -> onnx.ModelProto:
+    """A model of just those `nodes`, given in running order, that lead from inputs to outputs."""
+    given = {value.name for value in inputs}
+    needed = {value.name for value in outputs}
+    kept = []
+    for node in reversed(nodes):
+        if (needed - given).intersection(node.output):
+            kept.append(node)
+            needed.update(node.input)
+    used = [constant for constant in constants if constant.name in needed]
+    graph = helper.make_graph(kept[::-1], "edge-cl", inputs, outputs, used)
+    return helper.make_model(
+        graph,
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="edge-cl",
+    )
+
+
+def batch_of(
+    name: str, shape: Sequence[int], kind: int = onnx.TensorProto.FLOAT
+) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, kind, ["batch", *shape])
+
+
+def rename(graph: onnx.GraphProto, names: Mapping[str, str]) -> None:
+    for node in graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+        node.output[:] = [names.get(name, name) for name in node.output]
+
+
+def swap_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray]) -> None:
+    for constant in graph.initializer:
+        if constant.name in weights:
+            constant.CopyFrom(numpy_helper.from_array(weights[constant.name], constant.name))
+
+
+def residual_inputs(graph: onnx.GraphProto, output: str) -> list[str]:
+    """Tensors that feed a residual branch and that all paths to `output` cross, last first."""
+    variable = {value.name for value in graph.input}
+    for node in graph.node:
+        if variable.intersection(node.input):
+            variable.update(node.output)
+    producers = {name: node for node in graph.node for name in node.output}
+    frontier, narrows = {output}, []
+    for node in reversed(graph.node):
+        if frontier.intersection(node.output):
+            frontier = frontier.difference(node.output) | variable.intersection(node.input)
+            if len(frontier) == 1:
+                narrows.append(next(iter(frontier)))
+    return [
+        start
+        for end, start in zip(narrows, narrows[1:], strict=False)
+        if producers[end].op_type == "Add" and len(variable.intersection(producers[end].input)) == 2
+    ]

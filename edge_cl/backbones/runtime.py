@@ -1,0 +1,89 @@
+"""Where graphs run: ONNX Runtime on the CPU, torch on CUDA."""
+
+import ctypes
+import logging
+import os
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+import onnxruntime
+
+from edge_cl.errors import EdgeCLError
+
+DEVICES = ("auto", "cpu", "cuda")
+log = logging.getLogger(__name__)
+
+
+class Runner(Protocol):
+    def run(self, batch: np.ndarray) -> list[np.ndarray]: ...
+
+
+class Session:
+    """Runs on the calling thread alone.
+
+    One image on each core stays in that core's cache, and is far faster than one batch spread
+    over all cores. It also makes an image's result independent of its neighbours.
+    """
+
+    def __init__(self, graph: bytes, threads: int = 1) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"]
+        )
+        self._input = self._session.get_inputs()[0].name
+
+    def run(self, batch: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, {self._input: batch})
+
+
+def open_graph(graph: bytes, device: str) -> Runner:
+    if device == "cpu":
+        return Session(graph)
+    from edge_cl.backbones.torch_graph import TorchGraph
+
+    return TorchGraph(graph, device)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def choose_device(requested: str, *, worth_torch: bool = True) -> str:
+    """`worth_torch` says whether the work repays the seconds that torch and CUDA take to start."""
+    if requested == "cpu" or (requested == "auto" and not (worth_torch and _has_cuda_driver())):
+        return "cpu"
+    problem = _cuda_problem()
+    if problem is None:
+        return "cuda"
+    if requested == "cuda":
+        raise EdgeCLError(
+            f"CUDA does not work here: {problem}. Use --device cpu, or install a torch built for this GPU."
+        )
+    log.warning("Using the CPU: there is a CUDA driver, but %s.", problem)
+    return "cpu"
+
+
+def _has_cuda_driver() -> bool:
+    try:
+        return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+@cache
+def _cuda_problem() -> str | None:
+    import torch
+
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} finds no GPU"
+    try:
+        # A wheel built for another GPU fails only at its first kernel.
+        ones = torch.ones(1, 1, 3, 3, device="cuda")
+        torch.nn.functional.conv2d(ones, ones).item()
+    except RuntimeError as error:
+        return f"torch cannot run a convolution on the GPU ({str(error).splitlines()[0]})"
+    return None

@@ -1,0 +1,65 @@
+"""Wrap a timm model so that it maps uint8 images to pooled features and an embedding."""
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+TOKEN_TAPS = 4
+SPREAD_FLOOR = 1e-4
+
+
+class Tapped(nn.Module):
+    """`features` describe several depths of the network; `embedding` describes its last map.
+
+    The layers after the last map are left out: they specialise in the pretraining classes.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+        config = timm.data.resolve_model_data_config(model)
+        mean, std = (torch.tensor(config[key]).view(1, 3, 1, 1) for key in ("mean", "std"))
+        self.gain, self.offset = 1 / (255 * std), -mean / std
+        self.channels_last = getattr(model, "output_fmt", None) == "NHWC"
+        self._stage_outputs: list[Tensor] = []
+        for stage in _stages(model):
+            stage.register_forward_hook(lambda _, __, output: self._stage_outputs.append(output))
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        self._stage_outputs.clear()
+        pixels = image.permute(0, 3, 1, 2).float() * self.gain + self.offset
+        last = self.model.forward_features(pixels)  # type: ignore[operator]
+        earlier = self._stage_outputs[:-1]
+        if last.ndim == 3:
+            pooled = torch.cat([last[:, 0], last[:, 1:].mean(1)], 1)
+            taps = [_standard(tokens[:, 0]) for tokens in earlier[1 - TOKEN_TAPS :]]
+        else:
+            pooled = _pool(self._channels_first(last)).flatten(1)
+            taps = [_mean_and_spread(self._channels_first(output)) for output in earlier]
+        length = (pooled * pooled).sum(1, keepdim=True).add(1e-12).sqrt()
+        return torch.cat([*taps, pooled], 1), pooled / length
+
+    def _channels_first(self, output: Tensor) -> Tensor:
+        return output.permute(0, 3, 1, 2) if self.channels_last else output
+
+
+def _stages(model: nn.Module) -> list[nn.Module]:
+    blocks = getattr(model, "blocks", None)
+    if isinstance(blocks, nn.Sequential | nn.ModuleList):
+        return list(blocks)
+    return [model.get_submodule(stage["module"]) for stage in getattr(model, "feature_info", ())]
+
+
+def _pool(output: Tensor) -> Tensor:
+    return functional.adaptive_avg_pool2d(output, 1)
+
+
+def _mean_and_spread(output: Tensor) -> Tensor:
+    mean = _pool(output).flatten(1)
+    variance = _pool(output * output).flatten(1) - mean * mean
+    return torch.cat([mean, (variance.relu() + SPREAD_FLOOR).sqrt()], 1)
+
+
+def _standard(token: Tensor) -> Tensor:
+    return functional.layer_norm(token, [int(token.shape[1])])

@@ -1,0 +1,119 @@
+"""Run an ONNX graph in torch, for gradients and for CUDA.
+
+A model's network thus has one definition, its stored graph. Learning needs neither timm, which
+triples torch's import time, nor the timm release that the model was made with.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor
+
+from edge_cl.backbones import graphs
+from edge_cl.backbones.torch_ops import OPERATORS
+from edge_cl.errors import EdgeCLError
+
+
+class Step(NamedTuple):
+    operation: Callable[..., Any]
+    inputs: list[str]
+    outputs: list[str]
+    last_uses: list[str]
+
+
+class TorchGraph:
+    def __init__(self, content: bytes, device: str) -> None:
+        self._model = onnx.load_from_string(content)
+        self.device = torch.device(device)
+        graph = self._model.graph
+        self.constants = {tensor.name: self._tensor(tensor) for tensor in graph.initializer}
+        for node in graph.node:
+            if node.op_type == "Constant":
+                self.constants[node.output[0]] = self._tensor(node.attribute[0].t)
+        self._input = graph.input[0].name
+        self._outputs = [value.name for value in graph.output]
+        self._nodes = [node for node in graph.node if node.op_type != "Constant"]
+        last_use = {name: index for index, node in enumerate(self._nodes) for name in node.input}
+        self._steps = [
+            Step(
+                self._operation(node),
+                list(node.input),
+                list(node.output),
+                [name for name in set(node.input) - set(self._outputs) if last_use[name] == index],
+            )
+            for index, node in enumerate(self._nodes)
+        ]
+
+    def __call__(self, batch: Tensor) -> list[Tensor]:
+        values: dict[str, Any] = {"": None, self._input: batch, **self.constants}
+        for step in self._steps:
+            result = step.operation(*(values[name] for name in step.inputs))
+            results = result if isinstance(result, tuple) else (result,)
+            values.update(zip(step.outputs, results, strict=True))
+            for name in step.last_uses:
+                del values[name]
+        return [values[name] for name in self._outputs]
+
+    def run(self, batch: np.ndarray) -> list[np.ndarray]:
+        with torch.no_grad(), self.mixed_precision():
+            outputs = self(torch.tensor(batch, device=self.device))
+        return [output.float().cpu().numpy() for output in outputs]
+
+    def mixed_precision(self, *, training: bool = False) -> AbstractContextManager[object]:
+        """Gradients underflow in float16, so they use bfloat16 where the GPU has it."""
+        if self.device.type == "cpu" or (training and torch.cuda.get_device_capability()[0] < 8):
+            return nullcontext()
+        return torch.autocast("cuda", torch.bfloat16 if training else torch.float16)
+
+    def dense_weights(self) -> dict[str, Tensor]:
+        """The weights that mix channels at every position.
+
+        Depthwise and squeeze-excite layers are left out: training them costs half as much again
+        and gains nothing.
+        """
+        pooled: set[str] = set()
+        names: list[str] = []
+        for node in self._nodes:
+            if node.op_type in ("ReduceMean", "GlobalAveragePool") or pooled.issuperset(
+                set(node.input) - set(self.constants) or {""}
+            ):
+                pooled.update(node.output)
+            elif node.op_type in ("Conv", "MatMul", "Gemm"):
+                weights = [name for name in node.input if name in self.constants]
+                is_depthwise = node.op_type == "Conv" and self.constants[weights[0]].shape[1] == 1
+                names += [] if is_depthwise else weights
+        return {name: self.constants[name] for name in names}
+
+    def to_onnx(self) -> bytes:
+        weights = {
+            name: value.detach().cpu().numpy() for name, value in self.dense_weights().items()
+        }
+        graphs.swap_weights(self._model.graph, weights)
+        return self._model.SerializeToString()
+
+    def _tensor(self, tensor: onnx.TensorProto) -> Tensor:
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            raise EdgeCLError("The model's network refers to a file outside the model.")
+        value = torch.tensor(numpy_helper.to_array(tensor))
+        # Shape arithmetic stays on the host, where reading it does not stall the GPU.
+        return value.to(self.device) if value.is_floating_point() and value.ndim else value
+
+    def _operation(self, node: onnx.NodeProto) -> Callable[..., Any]:
+        if node.op_type not in OPERATORS:
+            raise EdgeCLError(
+                f"This backbone uses the operator {node.op_type}, which edge-cl cannot train or "
+                "run on CUDA. Use --method frozen --device cpu, or another backbone."
+            )
+        attributes = {
+            attribute.name: self._tensor(attribute.t)
+            if attribute.type == onnx.AttributeProto.TENSOR
+            else helper.get_attribute_value(attribute)
+            for attribute in node.attribute
+        }
+        return partial(OPERATORS[node.op_type], **attributes)

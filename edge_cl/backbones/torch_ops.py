@@ -1,0 +1,156 @@
+"""ONNX operators (opset 17) in torch. Inputs are positional; attributes keep their ONNX names."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from onnx import TensorProto
+from torch import Tensor
+from torch.nn import functional
+
+Ints = Sequence[int]
+CAST_TYPES = {
+    TensorProto.INT64: torch.int64,
+    TensorProto.INT32: torch.int32,
+    TensorProto.BOOL: torch.bool,
+}
+
+
+def conv(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, *,
+    strides: Ints, pads: Ints, dilations: Ints, group: int, kernel_shape: Ints,
+) -> Tensor:  # fmt: skip
+    if weight.shape[2:] == (1, 1) and group == 1 and max(strides) == 1 and not any(pads):
+        # As a matrix product, a pointwise layer's weights need no repacking at each step.
+        return functional.linear(x.movedim(1, -1), weight.flatten(1), bias).movedim(-1, 1)
+    return functional.conv2d(x, weight, bias, strides, pads[:2], dilations, group)
+
+
+def max_pool(
+    x: Tensor, *, kernel_shape: Ints, strides: Ints, pads: Ints,
+    ceil_mode: int = 0, dilations: Ints = (1, 1),
+) -> Tensor:  # fmt: skip
+    return functional.max_pool2d(x, kernel_shape, strides, pads[:2], dilations, bool(ceil_mode))
+
+
+def average_pool(
+    x: Tensor, *, kernel_shape: Ints, strides: Ints, pads: Ints = (0, 0),
+    ceil_mode: int = 0, count_include_pad: int = 0,
+) -> Tensor:  # fmt: skip
+    return functional.avg_pool2d(
+        x, kernel_shape, strides, pads[:2], bool(ceil_mode), bool(count_include_pad)
+    )
+
+
+def batch_norm(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    epsilon: float,
+    **_: float,
+) -> Tensor:
+    return functional.batch_norm(x, mean, variance, scale, bias, eps=epsilon)
+
+
+def layer_norm(x: Tensor, scale: Tensor, bias: Tensor, *, axis: int, epsilon: float) -> Tensor:
+    return functional.layer_norm(x, x.shape[axis:], scale, bias, epsilon)
+
+
+def gemm(
+    x: Tensor, weight: Tensor, bias: Tensor, *, alpha: float, beta: float, transB: int = 0
+) -> Tensor:
+    return torch.addmm(bias, x, weight.T if transB else weight, beta=beta, alpha=alpha)
+
+
+def multiply(x: Tensor, y: Tensor) -> Tensor:
+    # Squares feed variances and lengths, which half precision would overflow or cancel.
+    return x.float().square() if x is y and x.is_floating_point() else x * y
+
+
+def divide(x: Tensor, y: Tensor) -> Tensor:
+    return x / y if x.is_floating_point() else torch.div(x, y, rounding_mode="trunc")
+
+
+def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    return x[(slice(None),) * (axis % x.ndim) + (indices if indices.ndim else int(indices),)]
+
+
+def slice_axes(
+    x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor, steps: Tensor | None = None
+) -> Tensor:
+    strides = [1] * len(axes) if steps is None else steps.tolist()
+    for start, end, axis, step in zip(
+        starts.tolist(), ends.tolist(), axes.tolist(), strides, strict=True
+    ):
+        window = slice(start, end, step)
+        picked = window if step > 0 else list(range(x.shape[axis])[window])
+        x = x[(slice(None),) * (axis % x.ndim) + (picked,)]
+    return x
+
+
+def pad(
+    x: Tensor, pads: Tensor, value: Tensor | None = None, *, mode: bytes = b"constant"
+) -> Tensor:
+    last_axis_first = pads.view(2, -1).T.flip(0).flatten().tolist()
+    return functional.pad(
+        x, last_axis_first, mode.decode(), None if value is None else float(value)
+    )
+
+
+def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
+    return x.reshape([size or x.shape[axis] for axis, size in enumerate(shape.tolist())])
+
+
+def expand(x: Tensor, shape: Tensor) -> Tensor:
+    return x.expand(torch.broadcast_shapes(x.shape, shape.tolist()))
+
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "Add": operator.add,
+    "AveragePool": average_pool,
+    "BatchNormalization": batch_norm,
+    "Cast": lambda x, to: x.to(CAST_TYPES.get(to, torch.float32)),
+    "Ceil": torch.ceil,
+    "Clip": torch.clamp,
+    "Concat": lambda *parts, axis: torch.cat(parts, axis),
+    "ConstantOfShape": lambda shape, value: value.reshape(()).expand(shape.tolist()),
+    "Conv": conv,
+    "Div": divide,
+    "Equal": torch.eq,
+    "Erf": torch.erf,
+    "Expand": expand,
+    "Flatten": lambda x, axis: x.reshape(x.shape[:axis].numel(), -1),
+    "Gather": gather,
+    "Gemm": gemm,
+    "GlobalAveragePool": lambda x: x.mean((2, 3), keepdim=True, dtype=torch.float32),
+    "HardSigmoid": lambda x, alpha, beta=0.5: (x * alpha + beta).clamp(0, 1),
+    "HardSwish": functional.hardswish,
+    "Identity": lambda x: x,
+    "LayerNormalization": layer_norm,
+    "LeakyRelu": lambda x, alpha: functional.leaky_relu(x, alpha),
+    "MatMul": torch.matmul,
+    "MaxPool": max_pool,
+    "Mul": multiply,
+    "Pad": pad,
+    "Pow": torch.pow,
+    "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes, keepdim=bool(keepdims)),
+    "ReduceSum": lambda x, axes, keepdims=1: x.sum(axes.tolist(), keepdim=bool(keepdims)),
+    "Relu": torch.relu,
+    "Reshape": reshape,
+    "Shape": lambda x: torch.tensor(x.shape),
+    "Sigmoid": torch.sigmoid,
+    "Slice": slice_axes,
+    "Softmax": lambda x, axis: x.softmax(axis),
+    "Split": lambda x, sizes, axis: x.split(sizes.tolist(), axis),
+    "Sqrt": torch.sqrt,
+    "Squeeze": lambda x, axes: x.squeeze(axes.tolist()),
+    "Sub": operator.sub,
+    "Tanh": torch.tanh,
+    "Transpose": lambda x, perm: x.permute(perm),
+    "Unsqueeze": lambda x, axes: x.unsqueeze(int(axes)),
+    "Where": torch.where,
+}

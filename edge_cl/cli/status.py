@@ -1,0 +1,39 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from edge_cl.cli import shared
+from edge_cl.learner import Learner
+
+
+@click.command()
+@shared.model_argument
+@shared.json_option
+def status(model: Path, as_json: bool) -> None:
+    """Check MODEL's files, and show what it knows and holds.
+
+    \b
+    edge-cl status shop/
+    """
+    state = Learner(model).status()
+    if as_json:
+        shared.print_json(asdict(state))
+        return
+    lines = {
+        "Method": state.method + (f", {state.retrieval} retrieval" if state.retrieval else ""),
+        "Backbone": f"{state.backbone} at {state.image_size} px",
+        "Holds": state.holds,
+        "Size": shared.megabytes(state.disk_bytes),
+    }
+    if state.buffer["capacity"]:
+        used, capacity, size = (state.buffer[key] for key in ("used", "capacity", "bytes"))
+        lines["Buffer"] = f"{used:,} of {capacity:,} slots, {shared.megabytes(size)}"
+    if state.replay_owed:
+        lines["Replay"] = f"owed for {shared.counted(state.replay_owed, 'image')}"
+    images = shared.counted(sum(state.classes.values()), "image")
+    lines["Learnt"] = f"{images} in {shared.counted(len(state.classes), 'class')}"
+    for name, text in lines.items():
+        click.echo(shared.printable(f"{name:<10}{text}"))
+    for label, seen in sorted(state.classes.items()):
+        click.echo(f"{seen:8,}  {shared.printable(label)}")

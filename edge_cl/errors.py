@@ -1,0 +1,13 @@
+"""Errors that a user can act on."""
+
+
+class EdgeCLError(Exception):
+    """A problem with the input or the machine; the message names the cause and the remedy."""
+
+
+class UnreadableImageError(EdgeCLError):
+    """One image cannot be decoded. Commands skip it and go on."""
+
+
+class DamagedModelError(EdgeCLError):
+    """A file of the MODEL folder is missing or fails its checksum."""

@@ -1,0 +1,35 @@
+"""Let Ctrl-C and SIGTERM wait until the model is saved."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def deferred_interrupts() -> Iterator[list[int]]:
+    """Yield a list that gains the first signal, which takes effect on leaving. A second acts at once."""
+    received: list[int] = []
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    handlers = {
+        number: handler
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if on_main_thread and (handler := signal.getsignal(number)) not in (None, signal.SIG_IGN)
+    }
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def defer(number: int, _frame: object) -> None:
+        received.append(number)
+        restore()
+
+    for number in handlers:
+        signal.signal(number, defer)
+    try:
+        yield received
+    finally:
+        restore()
+    if received:
+        signal.raise_signal(received[0])

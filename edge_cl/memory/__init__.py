@@ -1,0 +1,1 @@
+"""What is kept for replay, and which of it to replay next."""

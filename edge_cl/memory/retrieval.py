@@ -1,0 +1,108 @@
+"""Which slots to replay beside a new batch."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edge_cl.memory.replay_memory import Embedded, ReplayMemory
+from edge_cl.memory.reservoir import balanced_order
+from edge_cl.memory.shapley import adversarial_values
+
+
+class Head(Protocol):
+    weight: Tensor
+
+    def logits(self, embeddings: Tensor, weight: Tensor) -> Tensor: ...
+
+
+class Retrieval(Protocol):
+    def __call__(
+        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+    ) -> Tensor:
+        """Return up to `count` slots."""
+
+
+class Uniform:
+    def __call__(
+        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+    ) -> Tensor:
+        return memory.to_device(rng.choice(len(memory), min(count, len(memory)), replace=False))
+
+
+@dataclass(frozen=True)
+class Shapley:
+    """ASER on cached embeddings.
+
+    The paper draws a number of candidates for each class, and only once the buffer is full. This
+    draws a balanced pool of fixed size from the start, so that its cost does not grow.
+    """
+
+    pool: int = 160
+    neighbours: int = 3
+
+    def __call__(
+        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+    ) -> Tensor:
+        drawn = memory.to_device(balanced_order(memory.labels, rng.random(len(memory))))
+        pool = min(self.pool, len(memory) // 2)
+        if pool <= count:
+            return drawn[:count]
+        candidates, stored = drawn[:pool], drawn[pool : 2 * pool]
+        values = adversarial_values(
+            memory.cached(candidates), memory.cached(stored), new, self.neighbours
+        )
+        return _highest(candidates, values, count)
+
+
+@dataclass(frozen=True)
+class MostInterfered:
+    """MIR on cached embeddings: the virtual step moves the head, where the paper moves all."""
+
+    pool: int = 50
+    step_size: float = 0.1
+
+    def __call__(
+        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+    ) -> Tensor:
+        candidates = Uniform()(memory, new, head, rng, self.pool)
+        return _highest(candidates, self.interference(memory.cached(candidates), new, head), count)
+
+    def interference(self, candidates: Embedded, new: Embedded, head: Head) -> Tensor:
+        def losses(batch: Embedded, weight: Tensor) -> Tensor:
+            return functional.cross_entropy(
+                head.logits(batch.embeddings, weight), batch.labels, reduction="none"
+            )
+
+        (gradient,) = torch.autograd.grad(losses(new, head.weight).mean(), head.weight)
+        with torch.no_grad():
+            stepped = head.weight - self.step_size * gradient
+            return losses(candidates, stepped) - losses(candidates, head.weight)
+
+
+@dataclass(frozen=True)
+class HalfUniform:
+    """The uniform half also refreshes the cached embeddings that scoring would never pick."""
+
+    scored: Retrieval
+
+    def __call__(
+        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+    ) -> Tensor:
+        half = count // 2
+        scored = self.scored(memory, new, head, rng, half)
+        return torch.cat([scored, Uniform()(memory, new, head, rng, count - half)])
+
+
+def _highest(slots: Tensor, scores: Tensor, count: int) -> Tensor:
+    return slots[scores.argsort(descending=True, stable=True)[:count]]
+
+
+BY_NAME: dict[str, Retrieval] = {
+    "aser": HalfUniform(Shapley()),
+    "mir": HalfUniform(MostInterfered()),
+    "uniform": Uniform(),
+}

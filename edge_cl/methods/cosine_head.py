@@ -1,0 +1,36 @@
+"""A cosine classifier that gains a row for each new class."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edge_cl.memory.replay_memory import Embedded
+
+SCALE = 16.0
+ROW_LENGTH = 3.0  # Sets how fast a row turns under Adam's fixed step size.
+ABSENT_LOGIT = -1e4
+
+
+class CosineHead:
+    """A row of zeros belongs to a class that training has not met yet."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self.weight = weight.requires_grad_()
+
+    def grow(self, classes: int) -> None:
+        if classes > len(self.weight):
+            padding = (0, 0, 0, classes - len(self.weight))
+            self.weight = functional.pad(self.weight.detach(), padding).requires_grad_()
+
+    @torch.no_grad()
+    def imprint(self, batch: Embedded) -> None:
+        """Point each unmet class's row at its samples."""
+        sums = torch.zeros_like(self.weight).index_add_(0, batch.labels, batch.embeddings)
+        self.weight += ROW_LENGTH * functional.normalize(sums) * self._unmet()[:, None]
+
+    def logits(self, embeddings: Tensor, weight: Tensor) -> Tensor:
+        cosines = embeddings @ functional.normalize(weight).T
+        return (SCALE * cosines).masked_fill(self._unmet(), ABSENT_LOGIT)
+
+    def _unmet(self) -> Tensor:
+        return ~self.weight.detach().any(1)

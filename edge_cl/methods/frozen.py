@@ -1,0 +1,49 @@
+"""`frozen`: a discriminant on the frozen backbone's features. It never imports torch."""
+
+import numpy as np
+
+from edge_cl.memory.holdout import Holdout
+from edge_cl.methods.discriminant import Statistics
+from edge_cl.methods.readout import Branch, fit_readout
+from edge_cl.rows import Rows
+from edge_cl.settings import Settings
+from edge_cl.store.snapshot import Snapshot
+
+
+class Frozen:
+    def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
+        self.settings, self.rng = settings, rng
+        self.statistics = Statistics(0)
+        self.holdout = Holdout()
+
+    def encode(self, features: np.ndarray, latent: np.ndarray) -> Rows:
+        """What to keep of the backbone's outputs. Runs on the decoding threads."""
+        return {"features": features}
+
+    def learn(self, new: Rows, device: str) -> None:
+        self._absorb(new)
+
+    def finish(self) -> None:
+        """The lesson is over: let go of whatever a reloaded model would not have."""
+
+    def save(self, snapshot: Snapshot) -> None:
+        snapshot.write_arrays("statistics", self.statistics.to_arrays())
+        self.holdout.save(snapshot)
+        readout = fit_readout(self._branches(), self.holdout.rows["label"])
+        snapshot.write_arrays("readout", readout._asdict())
+
+    def load(self, snapshot: Snapshot) -> None:
+        self.statistics = Statistics.from_arrays(snapshot.read_arrays("statistics"))
+        self.holdout.load(snapshot)
+
+    def _absorb(self, new: Rows) -> np.ndarray:
+        """Add `new` to the statistics, and return the mask of what the holdout took."""
+        labels = new["label"]
+        if not len(self.statistics.counts):
+            self.statistics = Statistics(new["features"].shape[1])
+        self.statistics.add(new["features"], labels)
+        later_in_batch = np.triu(labels[:, None] == labels, 1).sum(1)
+        return self.holdout.withhold(new, self.statistics.counts[labels] - later_in_batch)
+
+    def _branches(self) -> list[Branch]:
+        return [Branch(self.statistics, self.holdout.rows["features"])]

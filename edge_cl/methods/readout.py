@@ -1,0 +1,35 @@
+"""The solved classifier: one linear map from the branches' outputs to calibrated logits."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_cl.methods.calibration import branch_weights
+from edge_cl.methods.discriminant import Linear, Statistics
+
+
+class Branch(NamedTuple):
+    statistics: Statistics  # These include the holdout: no labelled image is dropped.
+    held_out: np.ndarray
+
+
+def fit_readout(branches: Sequence[Branch], held_out_labels: np.ndarray) -> Linear:
+    """Its input is the branches' outputs side by side."""
+    weights = branch_weights(
+        [_honest_scores(branch, held_out_labels) for branch in branches], held_out_labels
+    )
+    solved = [branch.statistics.solve() for branch in branches]
+    scaled = [
+        Linear(w * part.weights, w * part.bias) for w, part in zip(weights, solved, strict=True)
+    ]
+    return Linear(
+        np.concatenate([part.weights for part in scaled]).astype(np.float32),
+        np.sum([part.bias for part in scaled], axis=0, dtype=np.float32),
+    )
+
+
+def _honest_scores(branch: Branch, labels: np.ndarray) -> np.ndarray:
+    if not len(labels):
+        return np.zeros((0, len(branch.statistics.counts)), np.float32)
+    return branch.statistics.without(branch.held_out, labels).solve().scores(branch.held_out)

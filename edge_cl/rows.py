@@ -1,0 +1,30 @@
+"""A batch of samples: named arrays that share their first axis."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+Rows = dict[str, np.ndarray]
+T = TypeVar("T")
+
+
+def count(rows: Rows) -> int:
+    return len(next(iter(rows.values()), ()))
+
+
+def take(rows: Rows, which: np.ndarray | slice) -> Rows:
+    return {name: column[which] for name, column in rows.items()}
+
+
+def join(parts: Sequence[Rows]) -> Rows:
+    parts = [part for part in parts if part]
+    names = parts[0] if parts else ()
+    return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

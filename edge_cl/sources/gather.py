@@ -1,0 +1,76 @@
+"""Turn whatever the user names into a list of items."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Union
+
+import numpy as np
+from PIL import Image
+
+from edge_cl.errors import EdgeCLError
+from edge_cl.sources import folders, manifest
+from edge_cl.sources.item import Item
+from edge_cl.sources.labels import clean
+
+Source = Union[str, os.PathLike[str], Image.Image, np.ndarray, Iterable["Source"]]
+
+
+def gather(source: Source, *, labelling: bool = False) -> list[Item]:
+    items = list(_expand(source, labelling))
+    if not items:
+        raise EdgeCLError("No images were given. Name an image, a folder or a CSV manifest.")
+    return [
+        item if item.picture is None else item._replace(path=f"<image {index}>")
+        for index, item in enumerate(items)
+    ]
+
+
+def gather_labelled(source: Source, label: object = None) -> list[Item]:
+    """`label` is one for all images, or one for each; without it, the source must give them."""
+    items = gather(source, labelling=label is None)
+    if label is None:
+        given: list[object] = [item.label for item in items]
+    elif isinstance(label, Iterable) and not isinstance(label, str):
+        given = label.tolist() if hasattr(label, "tolist") else list(label)
+    else:
+        given = [label] * len(items)
+    if len(given) != len(items):
+        raise EdgeCLError(f"There are {len(items)} images but {len(given)} labels.")
+    if all(name is None for name in given):
+        raise EdgeCLError(
+            f"{items[0].path} has no label. Name the class with --label, keep each class in a "
+            "sub-folder of its name, or give a CSV manifest with the columns path,label."
+        )
+    cleaned = {name: clean(name) for name in set(given) if name is not None}
+    for index, name in enumerate(given):
+        items[index] = items[index]._replace(label=cleaned.get(name))
+    return items
+
+
+def _expand(source: Source, labelling: bool) -> Iterator[Item]:
+    if isinstance(source, str | os.PathLike):
+        yield from _expand_path(Path(source), labelling)
+    elif isinstance(source, Image.Image) or (
+        isinstance(source, np.ndarray) and source.dtype.kind not in "OU" and source.ndim < 4
+    ):
+        yield Item("", picture=source)
+    elif isinstance(source, Iterable):
+        for part in source:
+            yield from _expand(part, labelling)
+    else:
+        raise EdgeCLError("An image must be a path, a PIL image or a NumPy array.")
+
+
+def _expand_path(path: Path, labelling: bool) -> list[Item]:
+    if not path.exists():
+        raise EdgeCLError(f"{path} does not exist. Name an image, a folder or a CSV manifest.")
+    if path.is_dir():
+        items = list(folders.walk(path, labelling=labelling))
+    elif path.suffix.casefold() in manifest.SUFFIXES:
+        items = list(manifest.read(path))
+    else:
+        items = [Item(str(path))]
+    if not items:
+        raise EdgeCLError(f"{path} holds no images. Add some, in one sub-folder for each class.")
+    return items

@@ -1,0 +1,86 @@
+"""The one preprocessing definition: any picture becomes an upright uint8 RGB square."""
+
+import warnings
+from typing import BinaryIO
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from edge_cl.errors import UnreadableImageError
+
+PIXEL_LIMIT = 120_000_000
+# Leaves out formats whose decoding starts another program, such as EPS.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "HEIF", "AVIF", "JPEG2000")
+SENSOR_PEAKS = (1, 255, 1023, 4095, 65535)
+
+pillow_heif.register_heif_opener()
+# PIXEL_LIMIT takes the place of Pillow's warning, which 100-megapixel phones set off.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def decode(file: BinaryIO, size: int) -> np.ndarray:
+    too_large = f"it has more than {PIXEL_LIMIT // 10**6} megapixels"
+    try:
+        with Image.open(file, formats=FORMATS) as image:
+            if image.width * image.height > PIXEL_LIMIT:
+                raise UnreadableImageError(too_large)
+            reduced = image.draft(None, (size, size))
+            return to_square(image, size, reduced[1][2:] if reduced else None)
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(too_large) from error
+    except UnidentifiedImageError as error:
+        reason = "it is not an image in a known format" if file.seek(0, 2) else "the file is empty"
+        raise UnreadableImageError(reason) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise UnreadableImageError(f"it cannot be decoded: {error}") from error
+
+
+def from_array(array: np.ndarray) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
+        raise UnreadableImageError(
+            f"an array of shape {array.shape} is no image; give (height, width, 3) in RGB order"
+        )
+    return Image.fromarray(array if array.dtype == np.uint8 else to_8_bits(array))
+
+
+def to_square(
+    image: Image.Image, size: int, extent: tuple[float, float] | None = None
+) -> np.ndarray:
+    """Scale the short side to `size` and cut out the centre.
+
+    `extent` is the exact size of a JPEG decoded at reduced scale, whose last row is partial.
+    """
+    image.load()
+    width, height = extent or image.size
+    side = min(width, height)
+    centre = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
+    square = _resizable(image).resize(
+        (size, size), Image.Resampling.BICUBIC, centre, reducing_gap=3
+    )
+    # A centre crop commutes with rotation, so only the small square needs turning.
+    square.info = image.info
+    ImageOps.exif_transpose(square, in_place=True)
+    if square.mode == "RGBA":
+        square = Image.alpha_composite(Image.new("RGBA", square.size, "white"), square)
+    return np.asarray(square if square.mode == "RGB" else square.convert("RGB"))
+
+
+def to_8_bits(values: np.ndarray) -> np.ndarray:
+    """Scale from the smallest usual range that holds the values: files rarely state theirs."""
+    brightest = values.max()
+    if not np.isfinite(brightest) or values.min() < 0:
+        raise UnreadableImageError("its pixel values are negative or not finite")
+    peak = next((peak for peak in SENSOR_PEAKS if brightest <= peak), brightest)
+    scaled = values * np.float32(255 / peak)
+    return np.rint(scaled, out=scaled).astype(np.uint8)
+
+
+def _resizable(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return Image.fromarray(to_8_bits(np.asarray(image)))
+    if image.mode in ("RGB", "L", "CMYK", "RGBA") and "transparency" not in image.info:
+        return image
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")

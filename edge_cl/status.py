@@ -1,0 +1,42 @@
+"""What a model is and holds."""
+
+from dataclasses import dataclass
+
+from edge_cl.store.snapshot import FORMAT, Snapshot
+
+HOLDS = {
+    "adapt": "statistics, features and 8-bit latents; no pictures",
+    "frozen": "statistics and features; no latents and no pictures",
+}
+
+
+@dataclass(frozen=True)
+class Status:
+    method: str
+    retrieval: str | None
+    backbone: str
+    image_size: int
+    fingerprint: str
+    classes: dict[str, int]  # label -> images seen
+    buffer: dict[str, int]  # used, capacity, bytes
+    replay_owed: int
+    holds: str
+    disk_bytes: int
+    format: int
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Status":
+        facts, settings = snapshot.facts, snapshot.facts["settings"]
+        return cls(
+            method=settings["method"],
+            retrieval=settings["retrieval"] if "buffer" in facts else None,
+            backbone=settings["backbone"],
+            image_size=settings["image_size"],
+            fingerprint=facts["fingerprint"],
+            classes={entry["label"]: entry["images"] for entry in facts["classes"]},
+            buffer=facts.get("buffer", {"used": 0, "capacity": 0, "bytes": 0}),
+            replay_owed=facts.get("replay_owed", 0),
+            holds=HOLDS[settings["method"]],
+            disk_bytes=snapshot.verify(),
+            format=FORMAT,
+        )
