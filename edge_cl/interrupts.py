@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_interrupts() -> Iterator[list[int]]:
-    """Yield a list that gains the first signal, which takes effect on leaving. A second acts at once."""
+    """The first signal is put in the yielded list and acts on leaving. A second acts at once."""
     received: list[int] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     handlers = {

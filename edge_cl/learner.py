@@ -95,7 +95,7 @@ class Learner:
         yield from with_bar(predictor.predict(items, top), len(items), action, show=self._progress)
 
     def _take_model(self) -> Model:
-        """A lesson that fails leaves the model ahead of its folder, so it is not kept until then."""
+        """Forget the kept model meanwhile: a lesson that fails leaves it ahead of its folder."""
         kept, self._model = self._model, None
         if not self._folder.holds_model():
             return Model.create(self._folder, self._options)

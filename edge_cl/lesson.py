@@ -52,6 +52,7 @@ class Lesson:
             lambda pixels: model.method.encode(*backbone.run(pixels)),
             self._device,
             known=model.ledger,
+            overlap=self._device != "cpu" or not model.method.trains,
         )
         with deferred_interrupts() as interrupts:
             with closing(outcomes):
@@ -98,8 +99,8 @@ class Lesson:
         elif learnt_as == model.known_class(item.label):
             self._report.already_seen += 1
         else:
-            reason = f"it is labelled {item.label!r}, but the same picture was learnt as {model.labels[learnt_as]!r}"
-            self._report.skipped.append(Skipped(item.path, reason))
+            reason = f"the same picture was learnt as {model.labels[learnt_as]!r}"
+            self._report.skipped.append(Skipped(item.path, f"{reason}, not as {item.label!r}"))
 
     def _learn_chunk(self) -> None:
         if self._chunk:

@@ -20,7 +20,7 @@ SMALLEST_IMAGE_SIZE, LARGEST_IMAGE_SIZE = 32, 1024
 class BackboneSpec:
     name: str  # As `canonical` returns it.
     image_size: int
-    depth: int  # Residual branches above the cut.
+    depth: int  # Blocks above the cut.
 
     @property
     def folder(self) -> Path | None:

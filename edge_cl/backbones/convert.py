@@ -35,7 +35,7 @@ def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
             f"The backbone {spec.name} cannot be converted at {spec.image_size} px: {error}"
         ) from error
     graph = whole.graph
-    cuts = graphs.residual_inputs(graph, "embedding")
+    cuts = graphs.block_inputs(graph, "embedding")
     if len(cuts) < spec.depth:
         raise EdgeCLError(
             f"The backbone {spec.name} has fewer than {spec.depth} residual blocks to train. "

@@ -51,21 +51,29 @@ def swap_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray]) -> N
             constant.CopyFrom(numpy_helper.from_array(weights[constant.name], constant.name))
 
 
-def residual_inputs(graph: onnx.GraphProto, output: str) -> list[str]:
-    """Tensors that feed a residual branch and that all paths to `output` cross, last first."""
+def block_inputs(graph: onnx.GraphProto, output: str) -> list[str]:
+    """Where the network can be cut, last first.
+
+    A block is a residual branch, or the layers between two of those.
+    """
     variable = {value.name for value in graph.input}
     for node in graph.node:
         if variable.intersection(node.input):
             variable.update(node.output)
-    producers = {name: node for node in graph.node for name in node.output}
-    frontier, narrows = {output}, []
+    cuts: list[str] = []
+    frontier = {output}
+    joined, has_weights = None, False
     for node in reversed(graph.node):
-        if frontier.intersection(node.output):
-            frontier = frontier.difference(node.output) | variable.intersection(node.input)
-            if len(frontier) == 1:
-                narrows.append(next(iter(frontier)))
-    return [
-        start
-        for end, start in zip(narrows, narrows[1:], strict=False)
-        if producers[end].op_type == "Add" and len(variable.intersection(producers[end].input)) == 2
-    ]
+        if not frontier.intersection(node.output):
+            continue
+        sources = variable.intersection(node.input)
+        if len(frontier) == 1 and node.op_type == "Add" and len(sources) == 2:
+            joined = node.output[0]
+            if cuts and has_weights:
+                cuts.append(joined)
+        has_weights |= node.op_type in ("Conv", "MatMul")
+        frontier = frontier.difference(node.output) | sources
+        if joined and len(frontier) == 1:
+            cuts.extend(frontier)
+            joined, has_weights = None, False
+    return cuts

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import NamedTuple, TypeVar
 
@@ -29,7 +29,12 @@ class Outcome(NamedTuple):
 
 
 def process(
-    items: Iterable[Item], size: int, transform: Transform, device: str, known: Container[int] = ()
+    items: Iterable[Item],
+    size: int,
+    transform: Transform,
+    device: str,
+    known: Container[int] = (),
+    overlap: bool = True,
 ) -> Generator[Outcome, None, None]:
     """Yield an outcome for each item, in order. `transform` takes uint8 (N, size, size, 3)."""
 
@@ -38,7 +43,7 @@ def process(
             return [done for item in task for done in _apply(transform, [_read(item, size, known)])]
         return [_read(item, size, known) for item in task]
 
-    with closing(map_on_all_cores(work, batched(items, TASK_IMAGES))) as tasks:
+    with closing(map_on_all_cores(work, batched(items, TASK_IMAGES), overlap)) as tasks:
         outcomes = (outcome for task in tasks for outcome in task)
         if device == "cpu":
             yield from outcomes
@@ -47,8 +52,14 @@ def process(
                 yield from _apply(transform, batch)
 
 
-def map_on_all_cores(work: Callable[[T], R], tasks: Iterable[T]) -> Generator[R, None, None]:
-    """Like `map`, with a bounded look-ahead."""
+def map_on_all_cores(
+    work: Callable[[T], R], tasks: Iterable[T], overlap: bool = True
+) -> Generator[R, None, None]:
+    """Like `map`, with a bounded look-ahead.
+
+    Without `overlap` the workers rest while the caller runs. That suits a caller that fills the
+    cores itself: torch's threads all stall when one of them loses its core.
+    """
     pool = ThreadPoolExecutor(usable_cores())
     pending: deque[Future[R]] = deque()
     try:
@@ -57,7 +68,11 @@ def map_on_all_cores(work: Callable[[T], R], tasks: Iterable[T]) -> Generator[R,
             for task in tasks:
                 pending.append(pool.submit(work, task))
                 if len(pending) >= LOOK_AHEAD_TASKS:
-                    yield pending.popleft().result()
+                    yield from [
+                        pending.popleft().result() for _ in range(1 if overlap else len(pending))
+                    ]
+            if not overlap:
+                wait(pending)
             while pending:
                 yield pending.popleft().result()
     finally:

@@ -61,7 +61,8 @@ def choose_device(requested: str, *, worth_torch: bool = True) -> str:
         return "cuda"
     if requested == "cuda":
         raise EdgeCLError(
-            f"CUDA does not work here: {problem}. Use --device cpu, or install a torch built for this GPU."
+            f"CUDA does not work here: {problem}. Use --device cpu, or install a torch that is "
+            "built for this GPU."
         )
     log.warning("Using the CPU: there is a CUDA driver, but %s.", problem)
     return "cpu"

@@ -21,9 +21,6 @@ def conv(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, *,
     strides: Ints, pads: Ints, dilations: Ints, group: int, kernel_shape: Ints,
 ) -> Tensor:  # fmt: skip
-    if weight.shape[2:] == (1, 1) and group == 1 and max(strides) == 1 and not any(pads):
-        # As a matrix product, a pointwise layer's weights need no repacking at each step.
-        return functional.linear(x.movedim(1, -1), weight.flatten(1), bias).movedim(-1, 1)
     return functional.conv2d(x, weight, bias, strides, pads[:2], dilations, group)
 
 

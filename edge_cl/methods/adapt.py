@@ -24,6 +24,8 @@ STATISTICS_BATCH = 512
 
 
 class Adapt(Frozen):
+    trains = True
+
     def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
         super().__init__(settings, rng)
         self.buffer = Reservoir("buffer", settings.buffer)

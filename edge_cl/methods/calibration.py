@@ -26,7 +26,7 @@ def branch_weights(scores: Sequence[np.ndarray], labels: np.ndarray) -> list[flo
         )
         log_probabilities = log_softmax(mixed)
         right = log_probabilities[np.arange(len(labels)), labels].sum()
-        # Allowing for one mistake that was not drawn keeps a flawless holdout from meaning certainty.
+        # One imagined mistake keeps a flawless holdout from meaning certainty.
         unseen_mistake = log_probabilities.mean() if len(labels) else 0
         sharpness_prior = (np.log(sharpness / USUAL_SHARPNESS) / SHARPNESS_LOG_SPREAD) ** 2
         share_prior = ((share - USUAL_TOP_SHARE) / TOP_SHARE_SPREAD) ** 2

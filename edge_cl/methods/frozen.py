@@ -11,6 +11,8 @@ from edge_cl.store.snapshot import Snapshot
 
 
 class Frozen:
+    trains = False
+
     def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
         self.settings, self.rng = settings, rng
         self.statistics = Statistics(0)

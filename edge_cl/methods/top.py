@@ -1,14 +1,11 @@
 """`adapt`'s recipe for the replay loop: a stored graph, a cosine head and Adam."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from edge_cl.backbones.runtime import usable_cores
 from edge_cl.backbones.torch_graph import TorchGraph
 from edge_cl.memory import retrieval
 from edge_cl.memory.replay_memory import Batch, Embedded, ReplayMemory
@@ -56,7 +53,7 @@ class TopTrainer:
         self.head.grow(classes)
         if not count(rows):
             return
-        with _share_of_cores(), torch.enable_grad():
+        with torch.enable_grad():
             for batch in np.array_split(np.arange(count(rows)), math.ceil(count(rows) / NEW)):
                 self._loop.step(take(rows, batch))
 
@@ -74,14 +71,3 @@ class TopTrainer:
     def state(self) -> tuple[bytes, dict[str, np.ndarray]]:
         head = {"head": self.head.weight.detach().cpu().numpy()}
         return self._graph.to_onnx(), head | self._top_adam.state() | self._head_adam.state()
-
-
-@contextmanager
-def _share_of_cores() -> Iterator[None]:
-    """The decoding threads run meanwhile, and torch's threads stall when one of them loses its core."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(max(1, usable_cores() // 2))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

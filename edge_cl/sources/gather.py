@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Union
 
 import numpy as np
 from PIL import Image
@@ -13,7 +12,7 @@ from edge_cl.sources import folders, manifest
 from edge_cl.sources.item import Item
 from edge_cl.sources.labels import clean
 
-Source = Union[str, os.PathLike[str], Image.Image, np.ndarray, Iterable["Source"]]
+Source = str | os.PathLike[str] | Image.Image | np.ndarray | Iterable["Source"]
 
 
 def gather(source: Source, *, labelling: bool = False) -> list[Item]:
