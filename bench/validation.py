@@ -14,7 +14,7 @@ def validation_folds(data: Path, name: str, work: Path) -> list[tuple[Path, Path
     pairs = {
         "grocery": lambda: splits.scene_folds(classes),
         "sign-digits": lambda: [splits.tail_split(classes, 90, 50)],
-        "cifar100": lambda: [splits.tail_split(classes, 100, 50)],
+        "cifar100": lambda: [splits.tail_split(splits.sample(classes, 150, seed=0), 100, 50)],
     }[name]()
     return [
         (

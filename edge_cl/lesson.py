@@ -44,7 +44,7 @@ class Lesson:
         classes_before = len(model.labels)
         items, report.skipped = split_unlabelled(items)
         if order == "shuffled":
-            np.random.default_rng([model.settings.seed, model.images]).shuffle(items)  # type: ignore[arg-type]
+            np.random.default_rng([model.settings.seed, model.images]).shuffle(items)
         backbone = open_graph(model.backbone(), self._device)
         outcomes = process(
             items,

@@ -57,7 +57,7 @@ def _convert(spec: BackboneSpec, entry: Path) -> None:
         "-m",
         "edge_cl.backbones.convert",
         json.dumps(asdict(spec)),
-        entry.resolve(),
+        str(entry.resolve()),
     ]
     # `python -m` imports from its working folder, which must not be one of the user's.
     package_parent = Path(__file__).parents[2]

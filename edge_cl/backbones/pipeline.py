@@ -17,7 +17,8 @@ from edge_cl.sources.item import Item, load
 TASK_IMAGES = 4
 LOOK_AHEAD_TASKS = 48
 GPU_BATCH = 64
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 Transform = Callable[[np.ndarray], Rows]
 
 

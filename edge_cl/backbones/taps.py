@@ -28,7 +28,8 @@ class Tapped(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         self._stage_outputs.clear()
-        pixels = image.permute(0, 3, 1, 2).float() * self.gain + self.offset
+        # TensorRT can do nothing with uint8 but cast it.
+        pixels = image.float().permute(0, 3, 1, 2) * self.gain + self.offset
         last = self.model.forward_features(pixels)  # type: ignore[operator]
         earlier = self._stage_outputs[:-1]
         if last.ndim == 3:

@@ -1,7 +1,7 @@
 """ONNX operators (opset 17) in torch. Inputs are positional; attributes keep their ONNX names."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from onnx import TensorProto
 from torch import Tensor
 from torch.nn import functional
 
-Ints = Sequence[int]
+Ints = list[int] | tuple[int, ...]
 CAST_TYPES = {
     TensorProto.INT64: torch.int64,
     TensorProto.INT32: torch.int32,

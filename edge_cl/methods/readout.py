@@ -25,7 +25,7 @@ def fit_readout(branches: Sequence[Branch], held_out_labels: np.ndarray) -> Line
     ]
     return Linear(
         np.concatenate([part.weights for part in scaled]).astype(np.float32),
-        np.sum([part.bias for part in scaled], axis=0, dtype=np.float32),
+        np.stack([part.bias for part in scaled]).sum(0).astype(np.float32),
     )
 
 

@@ -32,12 +32,12 @@ class Snapshot:
     def from_manifest(cls, manifest: Path) -> "Snapshot":
         try:
             document = json.loads(_read_inside(manifest.parent, manifest.name))
-            version, state = document["format"], document["state"]
-            if version > FORMAT:
+            if (version := document["format"]) > FORMAT:
                 raise EdgeCLError(
                     f"{manifest.parent} is a model of format {version}, and this edge-cl reads "
                     f"formats up to {FORMAT}. Upgrade edge-cl."
                 )
+            state = document["state"]
             if document["checksum"] != checksum(json.dumps(state).encode()):
                 raise ValueError("wrong checksum")
             if not all(map(FILE_NAME.fullmatch, state["files"].values())):

@@ -1,0 +1,71 @@
+"""Real handwritten digits, and ways to run the real command."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from sklearn.datasets import load_digits, load_sample_image
+
+REPOSITORY = Path(__file__).parents[1]
+EDGE_CL = Path(sys.executable).with_name("edge-cl")
+SIZE = 64
+SMALL = ("--image-size", SIZE)
+
+
+@cache
+def _scans():
+    scans = load_digits()
+    return (255 - scans.images * 255 / 16).astype(np.uint8), scans.target
+
+
+def digits(classes, start, stop):
+    """Images `start` to `stop` of each class, with their labels, in class order."""
+    images, targets = _scans()
+    picked = [(image, str(n)) for n in classes for image in images[targets == n][start:stop]]
+    return [image for image, _ in picked], [label for _, label in picked]
+
+
+def write_digits(folder, classes, start, stop):
+    for index, (image, label) in enumerate(zip(*digits(classes, start, stop), strict=True)):
+        (folder / label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / label / f"{start}-{index}.png")
+    return folder
+
+
+def photo(name="china.jpg"):
+    return Image.fromarray(load_sample_image(name))
+
+
+def run(*arguments, **options):
+    return subprocess.run(
+        [EDGE_CL, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def run_json(*arguments, **options):
+    done = run(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    return lines if arguments[0] == "predict" else lines[0]
+
+
+def run_python(code, *arguments, **options):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def error_of(*arguments, **options):
+    done = run(*arguments, **options)
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+def stored_files(model):
+    return json.loads((model / "manifest.json").read_text())["state"]["files"]
