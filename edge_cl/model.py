@@ -42,6 +42,7 @@ class Model:
 
     @classmethod
     def load(cls, snapshot: Snapshot, options: Options) -> "Model":
+        snapshot.verify()  # Also the files that learning only passes on, or only rewrites.
         stored = Settings(**snapshot.facts["settings"])
         model = cls(options.for_stored_model(stored), snapshot)
         if model.settings.seed == stored.seed:
