@@ -9,6 +9,10 @@ from onnx import helper, numpy_helper
 OPSET, IR_VERSION = 17, 8
 
 
+def load(content: bytes) -> onnx.ModelProto:
+    return onnx.load_from_string(content)
+
+
 def build(
     nodes: Sequence[onnx.NodeProto],
     constants: Sequence[onnx.TensorProto],

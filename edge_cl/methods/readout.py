@@ -16,9 +16,8 @@ class Branch(NamedTuple):
 
 def fit_readout(branches: Sequence[Branch], held_out_labels: np.ndarray) -> Linear:
     """Its input is the branches' outputs side by side."""
-    weights = branch_weights(
-        [_honest_scores(branch, held_out_labels) for branch in branches], held_out_labels
-    )
+    scores = [_honest_scores(branch, held_out_labels) for branch in branches]
+    weights = branch_weights(scores, held_out_labels, int(branches[0].statistics.counts.sum()))
     solved = [branch.statistics.solve() for branch in branches]
     scaled = [
         Linear(w * part.weights, w * part.bias) for w, part in zip(weights, solved, strict=True)

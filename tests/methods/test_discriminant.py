@@ -70,4 +70,4 @@ def test_calibration_finds_the_true_sharpness_and_drops_a_useless_branch():
     rng = np.random.default_rng(0)
     useful, noise = rng.normal(size=(2, 2000, 5)) / 2
     labels = np.array([rng.choice(5, p=row) for row in np.exp(log_softmax(3 * useful))])
-    assert branch_weights([useful, noise], labels) == pytest.approx([3, 0], abs=0.35)
+    assert branch_weights([useful, noise], labels, 2000) == pytest.approx([3, 0], abs=0.35)
