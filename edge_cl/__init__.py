@@ -8,9 +8,18 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 from edge_cl.errors import EdgeCLError
 from edge_cl.evaluation.report import Evaluation
+from edge_cl.export.report import ExportReport
 from edge_cl.learner import Learner
 from edge_cl.lesson import LessonReport
 from edge_cl.predictor import Prediction
 from edge_cl.status import Status
 
-__all__ = ["EdgeCLError", "Evaluation", "Learner", "LessonReport", "Prediction", "Status"]
+__all__ = [
+    "EdgeCLError",
+    "Evaluation",
+    "ExportReport",
+    "Learner",
+    "LessonReport",
+    "Prediction",
+    "Status",
+]

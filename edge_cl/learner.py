@@ -8,6 +8,7 @@ from pathlib import Path
 from edge_cl.backbones.runtime import DEVICES, choose_device
 from edge_cl.errors import EdgeCLError
 from edge_cl.evaluation.report import Evaluation
+from edge_cl.export.report import PRECISIONS, TARGETS, ExportReport
 from edge_cl.lesson import ORDERS, Lesson, LessonReport
 from edge_cl.model import Model
 from edge_cl.predictor import Prediction, Predictor
@@ -16,6 +17,7 @@ from edge_cl.settings import Options, check_choice
 from edge_cl.sources.gather import Source, gather, gather_labelled
 from edge_cl.sources.item import Item, split_unlabelled
 from edge_cl.status import Status
+from edge_cl.store.files import check_target
 from edge_cl.store.folder import ModelFolder
 from edge_cl.store.snapshot import Snapshot
 
@@ -85,6 +87,32 @@ class Learner:
         predictor = self._current_predictor(len(items))
         answers = self._answer(predictor, items, 1, "Evaluating")
         return Evaluation.of(zip(items, answers, strict=True), predictor.labels, skipped)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        precision: str = "int8",
+        target: str = "cpu",
+        calibrate: Source | None = None,
+        labels: bool = False,
+    ) -> ExportReport:
+        """Write one ONNX file, if it passes its check; `labels` adds labels.txt beside it."""
+        from edge_cl.export.exporter import Exporter
+
+        check_choice("precision", precision, PRECISIONS)
+        check_choice("target", target, TARGETS)
+        path, labels_path = Path(path), Path(path).parent / "labels.txt"
+        if path.suffix.lower() != ".onnx":  # Which also keeps a slip from overwriting a photo.
+            raise EdgeCLError(f"Cannot export to {path}. Name a file that ends in .onnx.")
+        for written in (path, labels_path) if labels else (path,):
+            check_target(written)
+        images = None if calibrate is None else gather(calibrate)
+        exporter = self._folder.open(Exporter)
+        report = exporter.write(path, precision, target, images)
+        if labels:
+            exporter.write_labels(labels_path)
+        return report
 
     def status(self) -> Status:
         return self._folder.open(Status.of)

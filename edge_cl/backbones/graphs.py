@@ -6,11 +6,17 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from edge_cl.errors import EdgeCLError
+
 OPSET, IR_VERSION = 17, 8
 
 
 def load(content: bytes) -> onnx.ModelProto:
-    return onnx.load_from_string(content)
+    model = onnx.load_from_string(content)
+    nested = (attribute.t for node in model.graph.node for attribute in node.attribute)
+    if any(tensor.external_data for tensor in (*model.graph.initializer, *nested)):
+        raise EdgeCLError("The model's network refers to a file outside the model.")
+    return model
 
 
 def build(
@@ -35,6 +41,15 @@ def build(
         ir_version=IR_VERSION,
         producer_name="edge-cl",
     )
+
+
+def rebuild(
+    model: onnx.ModelProto, nodes: Sequence[onnx.NodeProto], constants: Sequence[onnx.TensorProto]
+) -> onnx.ModelProto:
+    """New contents behind the inputs, outputs and metadata of `model`."""
+    rebuilt = build(nodes, constants, model.graph.input, model.graph.output)
+    rebuilt.metadata_props.extend(model.metadata_props)
+    return rebuilt
 
 
 def batch_of(

@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
 class TorchGraph:
     def __init__(self, content: bytes, device: str) -> None:
-        self._model = onnx.load_from_string(content)
+        self._model = graphs.load(content)
         self.device = torch.device(device)
         graph = self._model.graph
         self.constants = {tensor.name: self._tensor(tensor) for tensor in graph.initializer}
@@ -98,8 +98,6 @@ class TorchGraph:
         return self._model.SerializeToString()
 
     def _tensor(self, tensor: onnx.TensorProto) -> Tensor:
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            raise EdgeCLError("The model's network refers to a file outside the model.")
         value = torch.tensor(numpy_helper.to_array(tensor))
         # Shape arithmetic stays on the host, where reading it does not stall the GPU.
         return value.to(self.device) if value.is_floating_point() and value.ndim else value

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +61,7 @@ def learn(
     report = Learner(model, progress=True, **settings).learn(sources, label, order=order)
     shared.report_skipped(report.skipped)
     if as_json:
-        shared.print_json(
-            asdict(report) | {"skipped": [entry._asdict() for entry in report.skipped]}
-        )
+        shared.print_report(report)
         return
     parts = [f"Learnt {shared.counted(report.learned, 'image')} in {report.seconds:.1f} s"]
     parts += [f"{report.already_seen:,} already seen"] if report.already_seen else []

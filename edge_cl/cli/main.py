@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from edge_cl.cli.evaluate import evaluate
+from edge_cl.cli.export import export
 from edge_cl.cli.learn import learn
 from edge_cl.cli.predict import predict
 from edge_cl.cli.status import status
@@ -26,7 +27,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[learn, predict, evaluate, status],
+    commands=[learn, predict, evaluate, status, export],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edge-cl")

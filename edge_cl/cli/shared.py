@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -29,6 +30,16 @@ device_option = click.option(
 
 def print_json(document: object) -> None:
     click.echo(json.dumps(document))
+
+
+def print_report(report: Any) -> None:
+    """Print a dataclass that has a list of skipped files."""
+    print_json(vars(report) | {"skipped": [entry._asdict() for entry in report.skipped]})
+
+
+def print_fields(fields: dict[str, str]) -> None:
+    for name, text in fields.items():
+        click.echo(printable(f"{name:<11}{text}"))
 
 
 def printable(text: str) -> str:

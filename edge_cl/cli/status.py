@@ -33,7 +33,6 @@ def status(model: Path, as_json: bool) -> None:
         lines["Replay"] = f"owed for {shared.counted(state.replay_owed, 'image')}"
     images = shared.counted(sum(state.classes.values()), "image")
     lines["Learnt"] = f"{images} in {shared.counted(len(state.classes), 'class')}"
-    for name, text in lines.items():
-        click.echo(shared.printable(f"{name:<10}{text}"))
+    shared.print_fields(lines)
     for label, seen in sorted(state.classes.items()):
         click.echo(f"{seen:8,}  {shared.printable(label)}")

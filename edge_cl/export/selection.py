@@ -1,0 +1,107 @@
+"""Choose the layers to quantize, by their measured effect on the logits."""
+
+import logging
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from edge_cl.backbones.pipeline import map_on_all_cores
+from edge_cl.backbones.runtime import Session
+from edge_cl.export.fidelity import logit_noise
+from edge_cl.export.layers import Layer, find_layers, measure_ranges, multiplications
+from edge_cl.export.qdq import Quantizer
+from edge_cl.export.samples import Samples
+
+RANKING_IMAGES, PROBE_IMAGES = 16, 48
+# Smaller layers and depthwise ones save few bytes, and are the most sensitive.
+SMALLEST_STORED = 10_000
+STORED_SHARE_OF_NOISE = 0.6
+log = logging.getLogger(__name__)
+
+
+class Choice(NamedTuple):
+    model: onnx.ModelProto
+    integer: list[str]
+    stored: list[str]
+    floating: list[str]
+
+
+class Selector:
+    def __init__(
+        self, model: onnx.ModelProto, target: str, tuning: Samples, *, activations: bool
+    ) -> None:
+        self._layers = find_layers(model.graph)
+        ranges = measure_ranges(model, self._layers, tuning.pixels()) if activations else {}
+        self._quantizer = Quantizer(model, target, ranges)
+        self._probes = list(islice(tuning.pixels(), PROBE_IMAGES))
+        self._reference = tuning.reference
+        # What each candidate saves: bytes when stored in int8, time when computed in it.
+        self._bytes = {
+            layer: layer.weights.size
+            for layer in self._layers
+            if not layer.is_depthwise and layer.weights.size >= SMALLEST_STORED
+        }
+        work = {layer: multiplications(layer, ranges) for layer in self._layers if activations}
+        self._work = {
+            layer: amount for layer, amount in work.items() if amount > layer.weights.size
+        }
+        self._rankings: dict[bool, list[Layer]] = {}
+
+    def choose(self, most_noise: float) -> Choice:
+        build = self._quantizer.build
+        stored = self._most_within(STORED_SHARE_OF_NOISE * most_noise, build, integer=False)
+        integer = self._most_within(most_noise, lambda layers: build(stored, layers), integer=True)
+        return Choice(
+            build(stored, integer),
+            [layer.name for layer in self._layers if layer in integer],
+            [layer.name for layer in self._layers if layer in stored and layer not in integer],
+            [layer.name for layer in self._layers if layer not in stored and layer not in integer],
+        )
+
+    def _most_within(
+        self,
+        most_noise: float,
+        build: Callable[[Sequence[Layer]], onnx.ModelProto],
+        *,
+        integer: bool,
+    ) -> list[Layer]:
+        savings = self._work if integer else self._bytes
+        if not savings:
+            return []
+        if self._noise(build(list(savings))) <= most_noise:
+            return list(savings)
+        if integer not in self._rankings:
+            self._rankings[integer] = self._rank(savings, integer)
+        ranked = self._rankings[integer]
+        return ranked[
+            : bisect_right(
+                range(1, len(ranked)), most_noise, key=lambda n: self._noise(build(ranked[:n]))
+            )
+        ]
+
+    def _rank(self, savings: Mapping[Layer, int], integer: bool) -> list[Layer]:
+        """The least noise for its saving first."""
+        log.info("Measuring the sensitivity of %d layers.", len(savings))
+
+        def cost(layer: Layer) -> float:
+            session = Session(
+                self._quantizer.build([layer], [layer] if integer else []).SerializeToString()
+            )
+            answers = np.concatenate(
+                [session.run(image)[0] for image in self._probes[:RANKING_IMAGES]]
+            )
+            return logit_noise(answers, self._reference[: len(answers)]) / savings[layer]
+
+        costs = dict(zip(savings, map_on_all_cores(cost, savings), strict=True))
+        return sorted(savings, key=costs.__getitem__)
+
+    def _noise(self, model: onnx.ModelProto) -> float:
+        session = Session(model.SerializeToString())
+        answers = np.concatenate(
+            list(map_on_all_cores(lambda image: session.run(image)[0], self._probes))
+        )
+        return logit_noise(answers, self._reference[: len(answers)])

@@ -1,0 +1,204 @@
+import json
+import site
+import subprocess
+import venv
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from onnx import TensorProto, numpy_helper
+from support import REPOSITORY, SIZE, digits, error_of, photo, run, run_json
+
+from edge_cl import EdgeCLError, Learner
+from edge_cl.backbones.catalog import SHORT_NAMES
+from edge_cl.export import exporter, samples
+from edge_cl.export.fidelity import Fidelity
+from edge_cl.export.rounding import round_weights
+from edge_cl.predictor import Predictor
+from edge_cl.sources.gather import gather
+from edge_cl.sources.images import from_array, to_square
+from edge_cl.store.snapshot import Snapshot
+
+TENSORRT_OPERATORS = {
+    "Add", "Cast", "Concat", "Constant", "ConstantOfShape", "Conv", "DequantizeLinear", "Div",
+    "Equal", "Erf", "Expand", "Flatten", "Gather", "Gemm", "GlobalAveragePool", "HardSigmoid",
+    "LayerNormalization", "MatMul", "MaxPool", "Mul", "Pow", "QuantizeLinear", "ReduceMean",
+    "ReduceSum", "Relu", "Reshape", "Shape", "Slice", "Softmax", "Split", "Sqrt", "Squeeze", "Sub",
+    "Transpose", "Unsqueeze", "Where",
+}  # fmt: skip
+CALIBRATION, QUESTIONS = digits(range(3), 30, 60)[0], digits(range(3), 60, 80)[0]
+
+
+@pytest.fixture(scope="module", params=[*SHORT_NAMES, "frozen"])
+def learner(request, tmp_path_factory):
+    choice = {"method" if request.param == "frozen" else "backbone": request.param}
+    size = 56 if request.param == "dinov2-s" else SIZE
+    taught = Learner(tmp_path_factory.mktemp("model"), image_size=size, device="cpu", **choice)
+    taught.learn(*digits(range(3), 0, 25))
+    return taught
+
+
+def assert_answers_alike(path, learner, tolerance):
+    session = onnxruntime.InferenceSession(path)
+    metadata = session.get_modelmeta().custom_metadata_map
+    pixels = np.stack(
+        [to_square(from_array(image), int(metadata["image_size"])) for image in QUESTIONS]
+    )
+    (ours,) = session.run(["probabilities"], {"image": pixels})
+    theirs = [
+        [dict(p.top)[label] for label in json.loads(metadata["labels"])]
+        for p in learner.predict(QUESTIONS, top=3)
+    ]
+    assert np.abs(ours - theirs).mean() < tolerance
+
+
+def quantizers(path):
+    """Each quantize or dequantize node, with its constant inputs as arrays."""
+    graph = onnx.load(path).graph
+    constants = {constant.name: numpy_helper.to_array(constant) for constant in graph.initializer}
+    return [
+        (node, [constants.get(name) for name in node.input])
+        for node in graph.node
+        if node.op_type.endswith("uantizeLinear")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("precision", "tolerance", "shrinkage"),
+    [("fp32", 1e-5, 1), ("fp16", 2e-3, 1.9), ("int8", 0.015, 3)],
+)
+def test_every_precision_follows_the_learner(learner, tmp_path, precision, tolerance, shrinkage):
+    report = learner.export(tmp_path / "m.onnx", precision=precision)
+    model = onnx.load(report.path)
+    onnx.checker.check_model(model, full_check=True)
+    assert (model.ir_version, [(o.domain, o.version) for o in model.opset_import]) == (
+        8,
+        [("", 17)],
+    )
+    assert report.float_bytes >= shrinkage * Path(report.path).stat().st_size
+    assert (report.agreement, report.integer_layers) == (None, [])
+    assert_answers_alike(report.path, learner, tolerance)
+
+
+def test_calibrated_for_cpus_cannot_saturate(learner, tmp_path):
+    report = learner.export(tmp_path / "m.onnx", calibrate=CALIBRATION)
+    assert report.agreement >= 0.95
+    assert report.integer_layers
+    weights = {node.output[0]: inputs[0] for node, inputs in quantizers(report.path)}
+    assert all(np.abs(weights[f"{name}/weights"]).max() <= 64 for name in report.integer_layers)
+    assert_answers_alike(report.path, learner, 0.02)
+
+
+def test_calibrated_for_tensorrt_keeps_its_rules(learner, tmp_path):
+    report = learner.export(tmp_path / "m.onnx", target="tensorrt", calibrate=CALIBRATION)
+    graph = onnx.load(report.path).graph
+    assert {node.op_type for node in graph.node} <= TENSORRT_OPERATORS
+    assert [node.op_type for node in graph.node if "image" in node.input] == ["Cast"]
+    assert any(node.op_type == "QuantizeLinear" for node, _ in quantizers(report.path))
+    for _, (levels, scale, zero) in quantizers(report.path):
+        assert (zero.dtype, zero.any(), (scale > 0).all()) == (np.int8, False, True)
+        assert levels is None or (levels.dtype, scale.ndim) == (np.int8, 1)
+    floats = {
+        constant.name for constant in graph.initializer if constant.data_type == TensorProto.FLOAT
+    }
+    assert all(
+        set(node.input[2:]) <= floats for node in graph.node if node.op_type in ("Conv", "Gemm")
+    )
+    assert_answers_alike(report.path, learner, 0.02)
+
+
+def test_the_command_writes_labels_and_no_path(model, unseen, tmp_path):
+    Learner(model).learn(photo(), '芒果, "ripe"')
+    report = run_json("export", model, tmp_path / "m.onnx", "--calibrate", unseen, "--labels")
+    content = (tmp_path / "m.onnx").read_bytes()
+    assert (report["precision"], report["bytes"], report["checked_images"]) == (
+        "int8",
+        len(content),
+        40,
+    )
+    labels = json.loads(onnx.load_from_string(content).metadata_props[0].value)
+    assert (tmp_path / "labels.txt").read_text().splitlines() == labels
+    assert labels[-1] == '芒果, "ripe"'
+    assert not any(
+        str(path).encode() in content for path in (tmp_path, REPOSITORY, "site-packages")
+    )
+    assert "--calibrate" in run("export", model, tmp_path / "m.onnx").stderr
+
+
+def test_a_failed_check_returns_layers_to_float_or_writes_nothing(
+    trained, unseen, tmp_path, monkeypatch, caplog
+):
+    target = tmp_path / "m.onnx"
+    monkeypatch.setattr(exporter, "NOISE_BUDGETS", (1e9, 0.01))
+    with caplog.at_level("INFO"):
+        assert Learner(trained).export(target, calibrate=unseen).float_layers
+    assert "Rejected" in caplog.text
+    passed = target.read_bytes()
+    monkeypatch.setattr(exporter, "NOISE_BUDGETS", (1e9,))
+    with pytest.raises(EdgeCLError, match="Nothing was written"):
+        Learner(trained).export(target, calibrate=unseen)
+    assert target.read_bytes() == passed
+
+
+def test_one_fallen_class_fails_a_model_that_agrees_overall():
+    reference = np.array([[0.51, 0.49]] * 200 + [[0.49, 0.51]] * 6)
+    fidelity = Fidelity.of(np.array([[0.51, 0.49]] * 206), reference, ["common", "rare"])
+    assert fidelity.agreement > 0.95
+    assert "'rare'" in fidelity.fault(1, real_images=True)
+
+
+def test_no_image_both_tunes_and_checks(trained, unseen):
+    predictor = Predictor(Snapshot.from_manifest(trained / "manifest.json"))
+    tuning, checking = samples.split(gather([unseen, unseen]), predictor)
+    assert len({item.path for item in tuning.items + checking.items}) == 80 == 2 * len(tuning.items)
+
+
+@given(st.sampled_from([((4, 5, 3, 3), 0), ((4, 1, 5, 5), 0), ((30, 4), 1)]), st.integers(0, 99))
+def test_rounding_stays_within_a_step_and_keeps_sums(layout, seed):
+    shape, axis = layout
+    weights = np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+    levels, scales = round_weights(weights, axis, 64)
+    errors = np.moveaxis(levels, axis, -1) - np.moveaxis(weights, axis, -1) / scales
+    assert np.abs(errors).max() <= 1
+    assert np.abs(errors.reshape(-1, 4).sum(0)).max() <= 0.501
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [("missing/m.onnx", "no folder"), ("folder.onnx", "is a folder"), ("photo.jpg", ".onnx")],
+)
+def test_an_unwritable_target_is_named(trained, tmp_path, target, cause):
+    (tmp_path / "folder.onnx").mkdir()
+    assert cause in error_of("export", trained, tmp_path / target)
+
+
+def test_an_empty_model_leaves_the_old_file(tmp_path):
+    (tmp_path / "m.onnx").write_text("deployed")
+    assert "edge-cl learn" in error_of("export", tmp_path / "nothing", tmp_path / "m.onnx")
+    assert (tmp_path / "m.onnx").read_text() == "deployed"
+
+
+def test_the_runner_needs_only_its_three_libraries(trained, unseen, tmp_path):
+    venv.create(tmp_path / "bare")
+    packages = next(tmp_path.glob("bare/lib/*/site-packages"))
+    for pattern in ("onnxruntime*", "numpy*", "PIL", "pillow.libs"):
+        for path in Path(site.getsitepackages()[0]).glob(pattern):
+            (packages / path.name).symlink_to(path)
+    python = [tmp_path / "bare/bin/python", "-I"]
+    for absent in ("edge_cl", "torch"):
+        assert subprocess.run([*python, "-c", f"import {absent}"], capture_output=True).returncode
+
+    photo().save(tmp_path / "wide.jpg")
+    paths = [*sorted(unseen.glob("*/*"))[::8], tmp_path / "wide.jpg"]
+    Learner(trained).export(tmp_path / "m.onnx", precision="fp32")
+    output = subprocess.check_output(
+        [*python, REPOSITORY / "export/run_onnx.py", tmp_path / "m.onnx", *paths], text=True
+    )
+    for line, expected in zip(output.splitlines(), Learner(trained).predict(paths), strict=True):
+        _, label, confidence = line.split("\t")
+        assert label == expected.label
+        assert float(confidence.rstrip("%")) == pytest.approx(100 * expected.confidence, abs=2)
