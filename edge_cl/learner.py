@@ -5,13 +5,16 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge_cl.backbones.runtime import DEVICES, choose_device
+from edge_cl.budget.answering import compute_for_answers
+from edge_cl.budget.machine import detect
+from edge_cl.budget.profiles import load_profile
+from edge_cl.budget.units import parse_size
 from edge_cl.errors import EdgeCLError
 from edge_cl.evaluation.report import Evaluation
-from edge_cl.export.report import PRECISIONS, TARGETS, ExportReport
-from edge_cl.lesson import ORDERS, Lesson, LessonReport
-from edge_cl.model import Model
+from edge_cl.export.report import PRECISIONS, TARGETS, ExportFormat, ExportReport
+from edge_cl.lesson import ORDERS, LessonReport
 from edge_cl.predictor import Prediction, Predictor
+from edge_cl.profiling.report import ProfileReport
 from edge_cl.progress import with_bar
 from edge_cl.settings import Options, check_choice
 from edge_cl.sources.gather import Source, gather, gather_labelled
@@ -20,9 +23,7 @@ from edge_cl.status import Status
 from edge_cl.store.files import check_target
 from edge_cl.store.folder import ModelFolder
 from edge_cl.store.snapshot import Snapshot
-
-# A CPU finishes fewer images than this before torch and CUDA have started.
-IMAGES_WORTH_A_GPU = 500
+from edge_cl.teacher import Teacher
 
 
 class Learner:
@@ -40,19 +41,32 @@ class Learner:
         retrieval: str | None = None,
         backbone: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
+        depth: int | None = None,
         buffer: int | None = None,
         seed: int | None = None,
+        profile: str | os.PathLike[str] | None = None,
+        memory: str | int | None = None,
+        rate: float | None = None,
         device: str = "auto",
         progress: bool = False,
     ) -> None:
-        check_choice("device", device, DEVICES)
         self._folder = ModelFolder(Path(path).absolute())
-        backbone_name = None if backbone is None else os.fspath(backbone)
-        self._options = Options(method, retrieval, backbone_name, image_size, buffer, seed)
-        self._device, self._progress = device, progress
-        # What is loaded, with the revision that it was loaded at.
-        self._model: tuple[bytes | None, Model] | None = None
-        self._predictor: tuple[bytes | None, Predictor] | None = None
+        self._options = Options(
+            method=method,
+            retrieval=retrieval,
+            backbone=None if backbone is None else os.fspath(backbone),
+            image_size=image_size,
+            depth=depth,
+            buffer=buffer,
+            seed=seed,
+            profile=None if profile is None else os.fspath(profile),
+            memory=None if memory is None else parse_size(memory),
+            rate=rate,
+            device=device,
+        )
+        self._progress = progress
+        self._teacher = Teacher(self._folder, self._options)
+        self._predictor: tuple[bytes | None, Predictor] | None = None  # With its revision.
 
     def learn(
         self, source: Source, label: object = None, *, order: str = "shuffled"
@@ -61,13 +75,8 @@ class Learner:
         started = time.perf_counter()
         check_choice("order", order, ORDERS)
         items = gather_labelled(source, label)
-        with self._folder.writing():
-            model = self._take_model()
-            device = choose_device(self._device, worth_torch=model.settings.method != "frozen")
-            report = Lesson(model, self._folder, device).teach(
-                items, order, progress=self._progress
-            )
-            self._model = self._folder.revision(), model
+        self._predictor = None
+        report = self._teacher.teach(items, order, progress=self._progress)
         report.seconds = time.perf_counter() - started
         return report
 
@@ -92,16 +101,23 @@ class Learner:
         self,
         path: str | os.PathLike[str],
         *,
-        precision: str = "int8",
-        target: str = "cpu",
+        precision: str | None = None,
+        target: str | None = None,
         calibrate: Source | None = None,
         labels: bool = False,
     ) -> ExportReport:
-        """Write one ONNX file, if it passes its check; `labels` adds labels.txt beside it."""
+        """Write one ONNX file, if it passes its check; `labels` adds labels.txt beside it.
+
+        The learner's `profile` gives the defaults; without one they are int8, for a CPU.
+        """
         from edge_cl.export.exporter import Exporter
 
         check_choice("precision", precision, PRECISIONS)
         check_choice("target", target, TARGETS)
+        usual = ExportFormat(
+            **load_profile(self._options.profile).export if self._options.profile else {}
+        )
+        form = ExportFormat(precision or usual.precision, target or usual.target, usual.opset)
         path, labels_path = Path(path), Path(path).parent / "labels.txt"
         if path.suffix.lower() != ".onnx":  # Which also keeps a slip from overwriting a photo.
             raise EdgeCLError(f"Cannot export to {path}. Name a file that ends in .onnx.")
@@ -109,10 +125,16 @@ class Learner:
             check_target(written)
         images = None if calibrate is None else gather(calibrate)
         exporter = self._folder.open(Exporter)
-        report = exporter.write(path, precision, target, images)
+        report = exporter.write(path, form, images)
         if labels:
             exporter.write_labels(labels_path)
         return report
+
+    def profile(self, data: Source | None = None) -> ProfileReport:
+        """Run the real learner on a scratch copy, on these labelled files or on drawn images."""
+        from edge_cl.profiling.profiler import profile
+
+        return profile(self._folder, self._options, data)
 
     def status(self) -> Status:
         return self._folder.open(Status.of)
@@ -122,23 +144,15 @@ class Learner:
     ) -> Iterator[Prediction]:
         yield from with_bar(predictor.predict(items, top), len(items), action, show=self._progress)
 
-    def _take_model(self) -> Model:
-        """Forget the kept model meanwhile: a lesson that fails leaves it ahead of its folder."""
-        kept, self._model = self._model, None
-        if not self._folder.holds_model():
-            return Model.create(self._folder, self._options)
-        if kept and kept[0] == self._folder.revision():
-            return kept[1]
-        return self._folder.open(lambda snapshot: Model.load(snapshot, self._options))
-
     def _current_predictor(self, images: int) -> Predictor:
+        def load(snapshot: Snapshot) -> Predictor:
+            compute = compute_for_answers(snapshot, detect(), self._options.device, images)
+            if compute.decoding.is_tight:
+                self._teacher.release()  # The budget covers learning or answering, not both.
+            return Predictor(snapshot, compute)
+
         revision = self._folder.revision()
         if self._predictor is None or self._predictor[0] != revision:
             self._predictor = None
-
-            def load(snapshot: Snapshot) -> Predictor:
-                worth_torch = images >= IMAGES_WORTH_A_GPU and "top" in snapshot.files
-                return Predictor(snapshot, choose_device(self._device, worth_torch=worth_torch))
-
             self._predictor = revision, self._folder.open(load)
         return self._predictor[1]

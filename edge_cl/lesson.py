@@ -5,16 +5,20 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from edge_cl.backbones.pipeline import Outcome, process
 from edge_cl.backbones.runtime import open_graph
+from edge_cl.budget.pacer import Pacer
+from edge_cl.budget.process_memory import release_freed_memory
 from edge_cl.interrupts import deferred_interrupts
 from edge_cl.model import Model
 from edge_cl.progress import with_bar
 from edge_cl.rows import Rows, join
 from edge_cl.sources.item import Item, Skipped, nothing_usable, split_unlabelled
+from edge_cl.stages import stage
 from edge_cl.store.folder import ModelFolder
 
 ORDERS = ("shuffled", "given")
@@ -31,36 +35,41 @@ class LessonReport:
     skipped: list[Skipped] = field(default_factory=list)
     seconds: float = 0.0
     new_classes: list[str] = field(default_factory=list)
+    rate_shortfall: float = 0.0  # Images a second.
+    plan: dict[str, Any] = field(default_factory=dict)
 
 
 class Lesson:
-    def __init__(self, model: Model, folder: ModelFolder, device: str) -> None:
-        self._model, self._folder, self._device = model, folder, device
-        self._report = LessonReport()
+    def __init__(self, model: Model, folder: ModelFolder, pacer: Pacer) -> None:
+        self._model, self._folder, self._pacer = model, folder, pacer
+        self._report = LessonReport(plan=model.plan.summary())
         self._chunk: list[Rows] = []
 
     def teach(self, items: list[Item], order: str, *, progress: bool) -> LessonReport:
         model, report = self._model, self._report
+        settings, compute = model.plan.settings, model.plan.compute
+        model.method.begin(compute, self._pacer)
         classes_before = len(model.labels)
         items, report.skipped = split_unlabelled(items)
         if order == "shuffled":
-            np.random.default_rng([model.settings.seed, model.images]).shuffle(items)
-        backbone = open_graph(model.backbone(), self._device)
+            np.random.default_rng([settings.seed, model.images]).shuffle(items)
+        backbone = open_graph(model.snapshot.path("backbone"), compute.device)
+        release_freed_memory()
         outcomes = process(
             items,
-            model.settings.image_size,
+            settings.image_size,
             lambda pixels: model.method.encode(*backbone.run(pixels)),
-            self._device,
+            compute,
             known=model.ledger,
-            overlap=self._device != "cpu" or not model.method.trains,
+            overlap=compute.device != "cpu" or not settings.replay_steps,
         )
         with deferred_interrupts() as interrupts:
             with closing(outcomes):
                 self._consume(with_bar(outcomes, len(items), "Learning", show=progress), interrupts)
             self._learn_chunk()
             model.method.finish()
-            if report.learned or (model.images and model.has_new_settings):
-                model.commit(self._folder)
+            if report.learned or (model.images and model.has_new_plan):
+                self._commit()
             if interrupts:
                 log.warning(
                     "Stopped. Saved %d images; the same command learns the rest.", report.learned
@@ -79,7 +88,7 @@ class Lesson:
             if len(self._chunk) == CHUNK:
                 self._learn_chunk()
                 if time.monotonic() - last_commit >= interval:
-                    self._model.commit(self._folder)
+                    self._commit()
                     log.info("Saved %d images so far.", self._report.learned)
                     interval = min(3 * interval, LONGEST_COMMIT_SECONDS)
                     last_commit = time.monotonic()
@@ -87,6 +96,8 @@ class Lesson:
     def _admit(self, outcome: Outcome) -> None:
         model, item = self._model, outcome.item
         assert item.label is not None
+        if outcome.rows is None:
+            self._pacer.earn(1)
         if outcome.problem:
             self._report.skipped.append(Skipped(item.path, outcome.problem))
         elif (learnt_as := model.ledger.class_of(outcome.sample_id)) is None:
@@ -106,5 +117,12 @@ class Lesson:
         if self._chunk:
             new = join(self._chunk) | {"key": self._model.rng.random(len(self._chunk))}
             self._report.learned += len(self._chunk)
+            self._pacer.earn(len(self._chunk))
             self._chunk = []
-            self._model.method.learn(new, self._device)
+            self._model.method.learn(new)
+
+    @stage("commit")
+    def _commit(self) -> None:
+        release_freed_memory()
+        self._model.commit(self._folder)
+        release_freed_memory()

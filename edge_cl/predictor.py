@@ -7,9 +7,9 @@ import numpy as np
 
 from edge_cl.backbones.pipeline import Outcome, process
 from edge_cl.backbones.runtime import open_graph
+from edge_cl.compute import Compute
 from edge_cl.methods.calibration import log_softmax
 from edge_cl.methods.discriminant import Linear
-from edge_cl.model import stored_labels
 from edge_cl.rows import Rows
 from edge_cl.sources.item import Item
 from edge_cl.store.snapshot import Snapshot
@@ -25,12 +25,12 @@ class Prediction:
 
 
 class Predictor:
-    def __init__(self, snapshot: Snapshot, device: str) -> None:
-        self.labels = stored_labels(snapshot)
+    def __init__(self, snapshot: Snapshot, compute: Compute) -> None:
+        self.labels = snapshot.labels
         self.image_size: int = snapshot.facts["settings"]["image_size"]
-        self.device = device
+        self.compute, device = compute, compute.device
         self._readout = Linear(**snapshot.read_arrays("readout"))
-        self._backbone = open_graph(snapshot.read("backbone"), device)
+        self._backbone = open_graph(snapshot.verified_path("backbone"), device)
         self._top = open_graph(snapshot.read("top"), device) if "top" in snapshot.files else None
 
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ class Predictor:
         def transform(pixels: np.ndarray) -> Rows:
             return {"probabilities": self.probabilities(pixels)}
 
-        for outcome in process(items, self.image_size, transform, self.device):
+        for outcome in process(items, self.image_size, transform, self.compute):
             yield self._prediction(outcome, top)
 
     def _prediction(self, outcome: Outcome, top: int) -> Prediction:

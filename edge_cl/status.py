@@ -1,6 +1,7 @@
 """What a model is and holds."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from edge_cl.store.snapshot import FORMAT, Snapshot
 
@@ -20,6 +21,8 @@ class Status:
     classes: dict[str, int]  # label -> images seen
     buffer: dict[str, int]  # used, capacity, bytes
     replay_owed: int
+    replay_paused: bool
+    budget: dict[str, Any]  # profile, memory, rate, threads
     holds: str
     disk_bytes: int
     format: int
@@ -32,10 +35,12 @@ class Status:
             retrieval=settings["retrieval"] if "buffer" in facts else None,
             backbone=settings["backbone"],
             image_size=settings["image_size"],
-            fingerprint=facts["fingerprint"],
+            fingerprint=snapshot.path("backbone").stem,
             classes={entry["label"]: entry["images"] for entry in facts["classes"]},
             buffer=facts.get("buffer", {"used": 0, "capacity": 0, "bytes": 0}),
             replay_owed=facts.get("replay_owed", 0),
+            replay_paused="buffer" in facts and not settings["replay_steps"],
+            budget={key: facts["budget"][key] for key in ("profile", "memory", "rate", "threads")},
             holds=HOLDS[settings["method"]],
             disk_bytes=snapshot.verify(),
             format=FORMAT,

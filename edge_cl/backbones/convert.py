@@ -4,18 +4,22 @@ import inspect
 import io
 import json
 import logging
-import sys
 import warnings
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime
 import timm
 import torch
 
+from edge_cl import subprocesses
 from edge_cl.backbones import graphs
-from edge_cl.backbones.cache import BACKBONE_FILE, TOP_FILE
+from edge_cl.backbones.cache import Converted
 from edge_cl.backbones.catalog import BackboneSpec
+from edge_cl.backbones.survey import survey
 from edge_cl.backbones.taps import Tapped
 from edge_cl.backbones.weights import load_pretrained
 from edge_cl.errors import EdgeCLError
@@ -38,8 +42,8 @@ def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
     cuts = graphs.block_inputs(graph, "embedding")
     if len(cuts) < spec.depth:
         raise EdgeCLError(
-            f"The backbone {spec.name} has fewer than {spec.depth} residual blocks to train. "
-            "Choose another."
+            f"The backbone {spec.name} has fewer than {spec.depth} blocks to train. "
+            "Choose another, or a smaller --depth."
         )
     graphs.rename(graph, {cuts[spec.depth - 1]: "latent"})
     graph.output.append(onnx.ValueInfoProto(name="latent"))
@@ -78,21 +82,20 @@ def _trace(network: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
     model = onnx.load_from_string(content.getvalue())
     for node in model.graph.node:
         node.doc_string = ""  # It may hold this machine's paths.
+    graphs.inline_aliases(model.graph)
     return model
 
 
-def main(spec_json: str, destination: str) -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("edge_cl").setLevel(logging.INFO)
-    logging.getLogger("timm").setLevel(logging.ERROR)
-    try:
-        converted = convert(BackboneSpec(**json.loads(spec_json)))
-    except EdgeCLError as error:
-        print(error)
-        sys.exit(1)
-    for name, model in zip((BACKBONE_FILE, TOP_FILE), converted, strict=True):
-        write_whole(Path(destination) / name, model.SerializeToString())
+def convert_into(spec: dict[str, Any], folder: str) -> None:
+    wanted = BackboneSpec(**spec)
+    backbone, top = convert(wanted)
+    image = np.zeros((1, wanted.image_size, wanted.image_size, 3), np.uint8)
+    footprint = json.dumps(asdict(survey(backbone, top, image))).encode()
+    Path(folder).mkdir(exist_ok=True)
+    contents = (backbone.SerializeToString(), top.SerializeToString(), footprint)
+    for path, content in zip(Converted.at(Path(folder)), contents, strict=True):
+        write_whole(path, content)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    subprocesses.serve(convert_into, logging.INFO)

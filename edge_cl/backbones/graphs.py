@@ -6,17 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edge_cl.errors import EdgeCLError
-
 OPSET, IR_VERSION = 17, 8
-
-
-def load(content: bytes) -> onnx.ModelProto:
-    model = onnx.load_from_string(content)
-    nested = (attribute.t for node in model.graph.node for attribute in node.attribute)
-    if any(tensor.external_data for tensor in (*model.graph.initializer, *nested)):
-        raise EdgeCLError("The model's network refers to a file outside the model.")
-    return model
 
 
 def build(
@@ -64,10 +54,38 @@ def rename(graph: onnx.GraphProto, names: Mapping[str, str]) -> None:
         node.output[:] = [names.get(name, name) for name in node.output]
 
 
+def inline_aliases(graph: onnx.GraphProto) -> None:
+    """Tracing stores equal weights once, behind Identity nodes, which hide them."""
+    aliases = [node for node in graph.node if node.op_type == "Identity"]
+    sources: dict[str, str] = {}
+    for node in aliases:
+        sources[node.output[0]] = sources.get(node.input[0], node.input[0])
+        graph.node.remove(node)
+    rename(graph, sources)
+
+
 def swap_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray]) -> None:
     for constant in graph.initializer:
         if constant.name in weights:
             constant.CopyFrom(numpy_helper.from_array(weights[constant.name], constant.name))
+
+
+def dense_weight_names(graph: onnx.GraphProto) -> list[str]:
+    """The weights that mix channels at every position, which are the ones to train.
+
+    Training depthwise and squeeze-excite layers too costs half as much again, and gains nothing.
+    """
+    shapes = {constant.name: constant.dims for constant in graph.initializer}
+    pooled: set[str] = set()
+    names: list[str] = []
+    for node in graph.node:
+        sources = set(node.input) - set(shapes)
+        if node.op_type in ("ReduceMean", "GlobalAveragePool") or (sources and sources <= pooled):
+            pooled.update(node.output)
+        elif node.op_type in ("Conv", "MatMul", "Gemm") and node.input[1] in shapes:
+            is_depthwise = node.op_type == "Conv" and shapes[node.input[1]][1] == 1
+            names += [] if is_depthwise else [name for name in node.input if name in shapes]
+    return list(dict.fromkeys(names))
 
 
 def block_inputs(graph: onnx.GraphProto, output: str) -> list[str]:

@@ -1,21 +1,23 @@
-"""Read, decode and run images on all cores, while the caller works on the earlier ones."""
+"""Read, decode and run images on worker threads, while the caller works on the earlier ones."""
 
 from collections import deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from edge_cl.backbones.runtime import usable_cores
+from edge_cl.compute import Compute
 from edge_cl.errors import UnreadableImageError
 from edge_cl.rows import Rows, batched, join, take
 from edge_cl.sources.item import Item, load
+from edge_cl.stages import stage
 
 TASK_IMAGES = 4
-LOOK_AHEAD_TASKS = 48
+FEWEST_IN_FLIGHT = 64
 GPU_BATCH = 64
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,49 +31,62 @@ class Outcome(NamedTuple):
     problem: str | None = None
 
 
+def images_in_flight(threads: int) -> int:
+    return max(FEWEST_IN_FLIGHT, 2 * TASK_IMAGES * threads)
+
+
 def process(
     items: Iterable[Item],
     size: int,
     transform: Transform,
-    device: str,
+    compute: Compute,
     known: Container[int] = (),
     overlap: bool = True,
 ) -> Generator[Outcome, None, None]:
     """Yield an outcome for each item, in order. `transform` takes uint8 (N, size, size, 3)."""
 
-    def work(task: list[Item]) -> list[Outcome]:
-        if device == "cpu":
-            return [done for item in task for done in _apply(transform, [_read(item, size, known)])]
-        return [_read(item, size, known) for item in task]
+    def read(item: Item) -> Outcome:
+        try:
+            with stage("decode"):
+                sample_id, pixels = load(item, size, compute.decoding, known)
+        except UnreadableImageError as error:
+            return Outcome(item, problem=str(error))
+        return Outcome(item, sample_id, None if pixels is None else {"image": pixels[None]})
 
-    with closing(map_on_all_cores(work, batched(items, TASK_IMAGES), overlap)) as tasks:
+    def work(task: list[Item]) -> list[Outcome]:
+        if compute.device == "cpu":
+            return [done for item in task for done in _apply(transform, [read(item)])]
+        return [read(item) for item in task]
+
+    with closing(
+        threaded_map(work, batched(items, TASK_IMAGES), compute.threads, overlap)
+    ) as tasks:
         outcomes = (outcome for task in tasks for outcome in task)
-        if device == "cpu":
+        if compute.device == "cpu":
             yield from outcomes
         else:
             for batch in batched(outcomes, GPU_BATCH):
                 yield from _apply(transform, batch)
 
 
-def map_on_all_cores(
-    work: Callable[[T], R], tasks: Iterable[T], overlap: bool = True
+def threaded_map(
+    work: Callable[[T], R], tasks: Iterable[T], threads: int, overlap: bool = True
 ) -> Generator[R, None, None]:
     """Like `map`, with a bounded look-ahead.
 
     Without `overlap` the workers rest while the caller runs. That suits a caller that fills the
     cores itself: torch's threads all stall when one of them loses its core.
     """
-    pool = ThreadPoolExecutor(usable_cores())
+    pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
     try:
         # Idle BLAS threads spin, on the cores that the workers need.
-        with threadpool_limits(1, user_api="blas"):
+        with _thread_pools().limit(limits=1, user_api="blas"):
             for task in tasks:
                 pending.append(pool.submit(work, task))
-                if len(pending) >= LOOK_AHEAD_TASKS:
-                    yield from [
-                        pending.popleft().result() for _ in range(1 if overlap else len(pending))
-                    ]
+                if len(pending) * TASK_IMAGES >= images_in_flight(threads):
+                    ready = 1 if overlap else len(pending)
+                    yield from [pending.popleft().result() for _ in range(ready)]
             if not overlap:
                 wait(pending)
             while pending:
@@ -80,17 +95,15 @@ def map_on_all_cores(
         pool.shutdown(cancel_futures=True)
 
 
-def _read(item: Item, size: int, known: Container[int]) -> Outcome:
-    try:
-        sample_id, pixels = load(item, size, known)
-    except UnreadableImageError as error:
-        return Outcome(item, problem=str(error))
-    return Outcome(item, sample_id, None if pixels is None else {"image": pixels[None]})
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # Finding the libraries takes longer than a prediction.
 
 
 def _apply(transform: Transform, outcomes: list[Outcome]) -> Iterator[Outcome]:
     decoded = [outcome.rows for outcome in outcomes if outcome.rows]
-    results = transform(join(decoded)["image"]) if decoded else {}
+    with stage("backbone"):
+        results = transform(join(decoded)["image"]) if decoded else {}
     position = 0
     for outcome in outcomes:
         if outcome.rows:

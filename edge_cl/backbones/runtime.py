@@ -4,6 +4,7 @@ import ctypes
 import logging
 import os
 from functools import cache
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,6 @@ import onnxruntime
 
 from edge_cl.errors import EdgeCLError
 
-DEVICES = ("auto", "cpu", "cuda")
 log = logging.getLogger(__name__)
 
 
@@ -26,11 +26,10 @@ class Session:
     over all cores. It also makes an image's result independent of its neighbours.
     """
 
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
+    def __init__(self, graph: bytes | Path) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"]
         )
@@ -40,21 +39,18 @@ class Session:
         return self._session.run(None, {self._input: batch})
 
 
-def open_graph(graph: bytes, device: str) -> Runner:
+def open_graph(graph: bytes | Path, device: str) -> Runner:
     if device == "cpu":
         return Session(graph)
     from edge_cl.backbones.torch_graph import TorchGraph
 
-    return TorchGraph(graph, device)
+    return TorchGraph(graph.read_bytes() if isinstance(graph, Path) else graph, device)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def choose_device(requested: str, *, worth_torch: bool = True) -> str:
+def choose_device(requested: str, *, worth_torch: bool, is_jetson: bool) -> str:
     """`worth_torch` says whether the work repays the seconds that torch and CUDA take to start."""
-    if requested == "cpu" or (requested == "auto" and not (worth_torch and _has_cuda_driver())):
+    has_gpu = worth_torch and requested == "auto" and (is_jetson or _has_cuda_driver())
+    if requested != "cuda" and not has_gpu:
         return "cpu"
     problem = _cuda_problem()
     if problem is None:
@@ -64,10 +60,15 @@ def choose_device(requested: str, *, worth_torch: bool = True) -> str:
             f"CUDA does not work here: {problem}. Use --device cpu, or install a torch that is "
             "built for this GPU."
         )
-    log.warning("Using the CPU: there is a CUDA driver, but %s.", problem)
+    log.warning(
+        "Using the CPU: this %s has a GPU, but %s. Install a torch that is built for it.",
+        "Jetson" if is_jetson else "machine",
+        problem,
+    )
     return "cpu"
 
 
+@cache
 def _has_cuda_driver() -> bool:
     try:
         return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0) == 0

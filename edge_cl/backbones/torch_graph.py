@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
 class TorchGraph:
     def __init__(self, content: bytes, device: str) -> None:
-        self._model = graphs.load(content)
+        self._model = onnx.load_from_string(content)
         self.device = torch.device(device)
         graph = self._model.graph
         self.constants = {tensor.name: self._tensor(tensor) for tensor in graph.initializer}
@@ -72,23 +72,7 @@ class TorchGraph:
         return torch.autocast("cuda", torch.bfloat16 if training else torch.float16)
 
     def dense_weights(self) -> dict[str, Tensor]:
-        """The weights that mix channels at every position.
-
-        Depthwise and squeeze-excite layers are left out: training them costs half as much again
-        and gains nothing.
-        """
-        pooled: set[str] = set()
-        names: list[str] = []
-        for node in self._nodes:
-            if node.op_type in ("ReduceMean", "GlobalAveragePool") or pooled.issuperset(
-                set(node.input) - set(self.constants) or {""}
-            ):
-                pooled.update(node.output)
-            elif node.op_type in ("Conv", "MatMul", "Gemm"):
-                weights = [name for name in node.input if name in self.constants]
-                is_depthwise = node.op_type == "Conv" and self.constants[weights[0]].shape[1] == 1
-                names += [] if is_depthwise else weights
-        return {name: self.constants[name] for name in names}
+        return {name: self.constants[name] for name in graphs.dense_weight_names(self._model.graph)}
 
     def to_onnx(self) -> bytes:
         weights = {

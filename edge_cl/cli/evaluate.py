@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from edge_cl.cli import shared
-from edge_cl.evaluation.report import Evaluation
+from edge_cl.evaluation.report import Evaluation, check_plot_target
 from edge_cl.learner import Learner
 
 
@@ -33,8 +33,6 @@ def evaluate(
     edge-cl evaluate shop/ test-photos/ --plot confusion.png
     """
     if plot:
-        from edge_cl.evaluation.plots import check_plot_target
-
         check_plot_target(plot)
     result = Learner(model, device=device, progress=True).evaluate(sources, label)
     shared.report_skipped(result.skipped)

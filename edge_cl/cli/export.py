@@ -12,13 +12,12 @@ ENOUGH_TO_CHECK = 50
 @click.command()
 @shared.model_argument
 @click.argument("out", metavar="OUT.onnx", type=shared.PATH)
-@click.option("--precision", type=click.Choice(PRECISIONS), default="int8", show_default=True)
+@click.option("--precision", type=click.Choice(PRECISIONS), help="[default: int8]")
 @click.option(
-    "--target",
-    type=click.Choice(TARGETS),
-    default="cpu",
-    show_default=True,
-    help="What will run the file.",
+    "--target", type=click.Choice(TARGETS), help="What will run the file.  [default: cpu]"
+)
+@click.option(
+    "--profile", metavar="NAME|FILE", help="Take the defaults from this device's profile."
 )
 @click.option(
     "--calibrate",
@@ -32,8 +31,9 @@ ENOUGH_TO_CHECK = 50
 def export(
     model: Path,
     out: Path,
-    precision: str,
-    target: str,
+    precision: str | None,
+    target: str | None,
+    profile: str | None,
     calibrate: tuple[Path, ...],
     labels: bool,
     as_json: bool,
@@ -43,7 +43,7 @@ def export(
     \b
     edge-cl export shop/ shop.onnx --calibrate photos/
     """
-    report = Learner(model).export(
+    report = Learner(model, profile=profile).export(
         out, precision=precision, target=target, calibrate=calibrate or None, labels=labels
     )
     shared.report_skipped(report.skipped)
@@ -52,8 +52,12 @@ def export(
     else:
         _describe(report)
     if not calibrate:
-        gain = "quantize activations, which makes it faster, and " if precision == "int8" else ""
-        only = "Only the weights are quantized. " if precision == "int8" else ""
+        gain = (
+            "quantize activations, which makes it faster, and "
+            if report.precision == "int8"
+            else ""
+        )
+        only = "Only the weights are quantized. " if report.precision == "int8" else ""
         click.echo(
             f"{only}--calibrate PHOTOS would {gain}measure its agreement on real images.", err=True
         )

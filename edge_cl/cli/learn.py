@@ -3,11 +3,10 @@ from typing import Any
 
 import click
 
-from edge_cl.backbones.catalog import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE, SHORT_NAMES
 from edge_cl.cli import shared
+from edge_cl.cli.options import learner_options
 from edge_cl.learner import Learner
 from edge_cl.lesson import ORDERS
-from edge_cl.settings import DEFAULT_BUFFER, METHODS, RETRIEVALS
 
 NEW_CLASSES_NAMED = 8
 
@@ -16,25 +15,7 @@ NEW_CLASSES_NAMED = 8
 @shared.model_argument
 @shared.sources_argument
 @shared.label_option
-@click.option(
-    "--method",
-    type=click.Choice(METHODS),
-    help="adapt (default) also trains the last blocks; frozen is faster and smaller.",
-)
-@click.option(
-    "--retrieval",
-    type=click.Choice(RETRIEVALS),
-    help="How adapt picks what to replay.  [default: aser]",
-)
-@click.option(
-    "--backbone",
-    help=f"{', '.join(SHORT_NAMES)}, a timm name or a folder.  [default: {DEFAULT_BACKBONE}]",
-)
-@click.option(
-    "--image-size", type=int, help=f"Side of the network's input.  [default: {DEFAULT_IMAGE_SIZE}]"
-)
-@click.option("--buffer", type=int, help=f"Slots for replay.  [default: {DEFAULT_BUFFER}]")
-@shared.device_option
+@learner_options
 @click.option(
     "--order",
     type=click.Choice(ORDERS),

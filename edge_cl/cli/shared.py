@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from edge_cl.backbones.runtime import DEVICES
+from edge_cl.settings import DEVICES
 from edge_cl.sources.item import Skipped
 
 PATH = click.Path(path_type=Path)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from edge_cl.budget.units import format_size
 from edge_cl.cli import shared
 from edge_cl.learner import Learner
 
@@ -29,7 +30,17 @@ def status(model: Path, as_json: bool) -> None:
     if state.buffer["capacity"]:
         used, capacity, size = (state.buffer[key] for key in ("used", "capacity", "bytes"))
         lines["Buffer"] = f"{used:,} of {capacity:,} slots, {shared.megabytes(size)}"
-    if state.replay_owed:
+    budget = state.budget
+    limits = [
+        budget["profile"],
+        budget["memory"] and format_size(budget["memory"]),
+        budget["rate"] and f"{budget['rate']:g} images a second",
+    ]
+    if any(limits):
+        lines["Budget"] = ", ".join(filter(None, limits))
+    if state.replay_paused:
+        lines["Replay"] = "paused, since torch does not fit in the budget"
+    elif state.replay_owed:
         lines["Replay"] = f"owed for {shared.counted(state.replay_owed, 'image')}"
     images = shared.counted(sum(state.classes.values()), "image")
     lines["Learnt"] = f"{images} in {shared.counted(len(state.classes), 'class')}"

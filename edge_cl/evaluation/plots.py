@@ -5,19 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from edge_cl.errors import EdgeCLError
-from edge_cl.store.files import check_target, write_target
+from edge_cl.evaluation.report import check_plot_target
+from edge_cl.store.files import write_target
 
 MOST_NAMED_CLASSES, MOST_COUNTED_CLASSES = 150, 25
-
-
-def check_plot_target(path: Path) -> None:
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise EdgeCLError(f"Cannot draw to {path}. End its name in .png, .svg or .pdf.")
-    check_target(path)
 
 
 def save(figure: Figure, path: Path) -> None:

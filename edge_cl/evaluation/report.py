@@ -8,11 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_cl.errors import EdgeCLError
 from edge_cl.predictor import Prediction
 from edge_cl.sources.item import Item, Skipped, nothing_usable
 from edge_cl.sources.labels import identity
+from edge_cl.store.files import check_target
 
 CONFIDENCE_BINS = 10
+PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
+
+
+def check_plot_target(path: Path) -> None:
+    if path.suffix.lower() not in PLOT_SUFFIXES:
+        raise EdgeCLError(f"Cannot draw to {path}. End its name in {', '.join(PLOT_SUFFIXES)}.")
+    check_target(path)
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,18 @@ import onnx
 from onnx import helper, numpy_helper
 
 from edge_cl.backbones import graphs
-from edge_cl.model import stored_labels
 from edge_cl.store.snapshot import Snapshot
 
 
 def assemble(snapshot: Snapshot) -> onnx.ModelProto:
-    backbone = graphs.load(snapshot.read("backbone")).graph
+    backbone = onnx.load_from_string(snapshot.read("backbone")).graph
     readout = snapshot.read_arrays("readout")
     nodes, constants = list(backbone.node), list(backbone.initializer)
     branches = ["features"]
     if len(readout["weights"]) > backbone.output[0].type.tensor_type.shape.dim[1].dim_value:
-        top = onnx.compose.add_prefix_graph(graphs.load(snapshot.read("top")).graph, "top/")
+        top = onnx.compose.add_prefix_graph(
+            onnx.load_from_string(snapshot.read("top")).graph, "top/"
+        )
         graphs.rename(top, {"top/latent": "latent"})
         nodes += top.node
         constants += top.initializer
@@ -33,24 +34,13 @@ def assemble(snapshot: Snapshot) -> onnx.ModelProto:
         ),
         helper.make_node("Softmax", ["logits"], ["probabilities"], "softmax", axis=1),
     ]
-    labels = stored_labels(snapshot)
+    labels = snapshot.labels
     probabilities = graphs.batch_of("probabilities", [len(labels)])
     model = graphs.build(nodes, constants, backbone.input, [probabilities])
-    _inline_aliases(model.graph)
     _shorten_names(model.graph)
     size = snapshot.facts["settings"]["image_size"]
     helper.set_model_props(model, {"labels": json.dumps(labels), "image_size": str(size)})
     return model
-
-
-def _inline_aliases(graph: onnx.GraphProto) -> None:
-    """Tracing stores equal weights once, behind Identity nodes, which hide them."""
-    aliases = [node for node in graph.node if node.op_type == "Identity"]
-    sources: dict[str, str] = {}
-    for node in aliases:
-        sources[node.output[0]] = sources.get(node.input[0], node.input[0])
-        graph.node.remove(node)
-    graphs.rename(graph, sources)
 
 
 def _shorten_names(graph: onnx.GraphProto) -> None:

@@ -10,14 +10,18 @@ import numpy as np
 import onnx
 
 from edge_cl.backbones.runtime import Session
+from edge_cl.budget.machine import detect
+from edge_cl.compute import Compute
 from edge_cl.errors import EdgeCLError
 from edge_cl.export import half, samples
 from edge_cl.export.assemble import assemble
+from edge_cl.export.compatibility import adapt_to
 from edge_cl.export.fidelity import Fidelity
 from edge_cl.export.layers import find_layers
-from edge_cl.export.report import ExportReport
+from edge_cl.export.report import ExportFormat, ExportReport
 from edge_cl.export.selection import Choice, Selector
 from edge_cl.predictor import Predictor
+from edge_cl.sources.drawn import drawn_images
 from edge_cl.sources.item import Item
 from edge_cl.store.files import write_target
 from edge_cl.store.snapshot import Snapshot
@@ -25,24 +29,29 @@ from edge_cl.store.snapshot import Snapshot
 # Allowed variance of the logits' error. Each retry returns more layers to float.
 NOISE_BUDGETS = (0.035, 0.017, 0.008, 0.003, 0.001)
 MOST_CHECKED_NOISE = 0.06
-LATENCY_RUNS = 15
+LATENCY_RUNS, DRAWN_IMAGES = 15, 96
 log = logging.getLogger(__name__)
 
 
 class Exporter:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._learner = Predictor(snapshot, "cpu")
+        if snapshot.facts["budget"]["memory"]:
+            log.warning(
+                "An export may need more memory than the model's budget: up to 25 times the size "
+                "of its backbone. It can be done on another machine, from a copy of the folder."
+            )
+        self._learner = Predictor(snapshot, Compute(threads=detect().cores))
         self._float = assemble(snapshot)
 
-    def write(
-        self, path: Path, precision: str, target: str, calibration: list[Item] | None
-    ) -> ExportReport:
-        learner = self._learner
+    def write(self, path: Path, form: ExportFormat, calibration: list[Item] | None) -> ExportReport:
+        learner, precision, target = self._learner, form.precision, form.target
         float_content = self._float.SerializeToString()
-        tuning, checking = samples.split(calibration or samples.drawn(learner.image_size), learner)
+        tuning, checking = samples.split(
+            calibration or drawn_images(DRAWN_IMAGES, learner.image_size), learner
+        )
         fault: str | None = "every layer is too sensitive"
         for choice in self._candidates(precision, target, tuning, calibrated=bool(calibration)):
-            content = choice.model.SerializeToString()
+            content = adapt_to(form, choice.model).SerializeToString()
             session = Session(content)
             answers = checking.answers_of(session)
             fidelity = Fidelity.of(answers, checking.reference, learner.labels)

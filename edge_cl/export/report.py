@@ -6,6 +6,14 @@ from edge_cl.sources.item import Skipped
 
 PRECISIONS = ("int8", "fp16", "fp32")
 TARGETS = ("cpu", "tensorrt")
+OPSETS = (17, 13)
+
+
+@dataclass(frozen=True)
+class ExportFormat:
+    precision: str = "int8"
+    target: str = "cpu"
+    opset: int = 17
 
 
 @dataclass(frozen=True)

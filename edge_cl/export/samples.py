@@ -5,16 +5,15 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
-from PIL import Image, ImageDraw
 
 from edge_cl.backbones.pipeline import process
 from edge_cl.backbones.runtime import Session
+from edge_cl.compute import Compute
 from edge_cl.errors import EdgeCLError
 from edge_cl.predictor import Predictor
 from edge_cl.sources.item import Item, Skipped, nothing_usable
 
 MOST_TUNING, MOST_CHECKING = 256, 1000
-DRAWN_IMAGES, DRAWN_SHAPES = 96, 400
 
 
 @dataclass
@@ -24,6 +23,7 @@ class Samples:
     items: list[Item]
     reference: np.ndarray
     size: int
+    compute: Compute
     skipped: list[Skipped] = field(default_factory=list)
 
     def pixels(self) -> Iterator[np.ndarray]:
@@ -35,7 +35,7 @@ class Samples:
     def _each(self, run: Callable[[np.ndarray], np.ndarray]) -> Iterator[np.ndarray]:
         # A NaN must reach the check as a wrong answer, where the pipeline would skip it.
         for outcome in process(
-            self.items, self.size, lambda image: {"out": np.nan_to_num(run(image))}, "cpu"
+            self.items, self.size, lambda image: {"out": np.nan_to_num(run(image))}, self.compute
         ):
             if outcome.rows is None:
                 raise EdgeCLError(
@@ -49,9 +49,9 @@ def split(items: list[Item], learner: Predictor) -> tuple[Samples, Samples]:
     shuffled = [items[index] for index in np.random.default_rng(0).permutation(len(items))]
     distinct: dict[int, tuple[Item, np.ndarray]] = {}
     skipped = []
-    size = learner.image_size
+    size, compute = learner.image_size, learner.compute
     with closing(
-        process(shuffled, size, lambda image: {"out": learner.probabilities(image)}, "cpu")
+        process(shuffled, size, lambda image: {"out": learner.probabilities(image)}, compute)
     ) as outcomes:
         for outcome in outcomes:
             if outcome.rows is None:
@@ -70,24 +70,6 @@ def split(items: list[Item], learner: Predictor) -> tuple[Samples, Samples]:
     kept = [item for item, _ in distinct.values()]
     reference = np.stack([answer for _, answer in distinct.values()])
     cut = min(MOST_TUNING, len(kept) // 2)
-    return Samples(kept[:cut], reference[:cut], size, skipped), Samples(
-        kept[cut:], reference[cut:], size
+    return Samples(kept[:cut], reference[:cut], size, compute, skipped), Samples(
+        kept[cut:], reference[cut:], size, compute
     )
-
-
-def drawn(size: int) -> list[Item]:
-    """Synthetic "dead leaves": overlapping shapes, whose statistics are like those of photos."""
-    rng = np.random.default_rng(0)
-    items = []
-    for index in range(DRAWN_IMAGES):
-        palette = (rng.uniform(20, 235, (6, 1)) + rng.normal(0, 35, (6, 3))).clip(0, 255)
-        canvas = Image.new("RGB", (2 * size, 2 * size), "grey")
-        pen = ImageDraw.Draw(canvas)
-        for order in range(1, DRAWN_SHAPES + 1):
-            centre = rng.uniform(0, 2 * size, 2)
-            radii = size * rng.uniform(0.3, 1.2, 2) / order**0.6
-            colour = (rng.choice(palette) + rng.normal(0, 15)).clip(0, 255).astype(int).tolist()
-            shape = pen.ellipse if order % 3 else pen.rectangle
-            shape([*(centre - radii), *(centre + radii)], tuple(colour))
-        items.append(Item(f"<drawn image {index}>", picture=canvas.reduce(2)))
-    return items

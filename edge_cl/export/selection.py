@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from edge_cl.backbones.pipeline import map_on_all_cores
+from edge_cl.backbones.pipeline import threaded_map
 from edge_cl.backbones.runtime import Session
 from edge_cl.export.fidelity import logit_noise
 from edge_cl.export.layers import Layer, find_layers, measure_ranges, multiplications
@@ -38,7 +38,7 @@ class Selector:
         ranges = measure_ranges(model, self._layers, tuning.pixels()) if activations else {}
         self._quantizer = Quantizer(model, target, ranges)
         self._probes = list(islice(tuning.pixels(), PROBE_IMAGES))
-        self._reference = tuning.reference
+        self._reference, self._threads = tuning.reference, tuning.compute.threads
         # What each candidate saves: bytes when stored in int8, time when computed in it.
         self._bytes = {
             layer: layer.weights.size
@@ -96,12 +96,12 @@ class Selector:
             )
             return logit_noise(answers, self._reference[: len(answers)]) / savings[layer]
 
-        costs = dict(zip(savings, map_on_all_cores(cost, savings), strict=True))
+        costs = dict(zip(savings, threaded_map(cost, savings, self._threads), strict=True))
         return sorted(savings, key=costs.__getitem__)
 
     def _noise(self, model: onnx.ModelProto) -> float:
         session = Session(model.SerializeToString())
         answers = np.concatenate(
-            list(map_on_all_cores(lambda image: session.run(image)[0], self._probes))
+            list(threaded_map(lambda image: session.run(image)[0], self._probes, self._threads))
         )
         return logit_noise(answers, self._reference[: len(answers)])

@@ -54,10 +54,14 @@ class ReplayMemory:
     def refresh(self, slots: Tensor, embeddings: Tensor) -> None:
         self._embeddings[slots] = embeddings.detach()
 
-    def offer(self, rows: Rows, embeddings: Tensor) -> None:
+    def offer(self, rows: Rows, embeddings: Tensor | None) -> None:
+        """Rows that had no step have no embedding, and score as zero until they are replayed."""
         admitted, slots = self.reservoir.offer(rows)
         device_slots = self.to_device(slots)
-        self.refresh(device_slots, embeddings[self.to_device(admitted)])
+        if embeddings is None:
+            self._embeddings[device_slots] = 0
+        else:
+            self.refresh(device_slots, embeddings[self.to_device(admitted)])
         if self.device.type != "cpu":
             for name, column in self._columns.items():
                 column[device_slots] = self.to_device(rows[name][admitted])

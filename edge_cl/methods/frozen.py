@@ -2,27 +2,31 @@
 
 import numpy as np
 
+from edge_cl.budget.pacer import Pacer
+from edge_cl.compute import Compute
 from edge_cl.memory.holdout import Holdout
 from edge_cl.methods.discriminant import Statistics
 from edge_cl.methods.readout import Branch, fit_readout
 from edge_cl.rows import Rows
 from edge_cl.settings import Settings
+from edge_cl.stages import stage
 from edge_cl.store.snapshot import Snapshot
 
 
 class Frozen:
-    trains = False
-
     def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
         self.settings, self.rng = settings, rng
         self.statistics = Statistics(0)
         self.holdout = Holdout()
 
+    def begin(self, compute: Compute, pacer: Pacer) -> None:
+        """A lesson starts, with these means."""
+
     def encode(self, features: np.ndarray, latent: np.ndarray) -> Rows:
         """What to keep of the backbone's outputs. Runs on the decoding threads."""
         return {"features": features}
 
-    def learn(self, new: Rows, device: str) -> None:
+    def learn(self, new: Rows) -> None:
         self._absorb(new)
 
     def finish(self) -> None:
@@ -38,6 +42,7 @@ class Frozen:
         self.statistics = Statistics.from_arrays(snapshot.read_arrays("statistics"))
         self.holdout.load(snapshot)
 
+    @stage("statistics")
     def _absorb(self, new: Rows) -> np.ndarray:
         """Add `new` to the statistics, and return the mask of what the holdout took."""
         labels = new["label"]

@@ -1,12 +1,16 @@
 """`adapt`'s recipe for the replay loop: a stored graph, a cosine head and Adam."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from edge_cl.backbones.torch_graph import TorchGraph
+from edge_cl.budget.pacer import Pacer
+from edge_cl.compute import Compute
 from edge_cl.memory import retrieval
 from edge_cl.memory.replay_memory import Batch, Embedded, ReplayMemory
 from edge_cl.memory.reservoir import Reservoir
@@ -15,8 +19,9 @@ from edge_cl.methods.cosine_head import CosineHead
 from edge_cl.methods.losses import prior_adjusted
 from edge_cl.methods.replay import ReplayLoop
 from edge_cl.rows import Rows, count, take
+from edge_cl.settings import Settings
+from edge_cl.stages import stage
 
-NEW, REPLAYED = 16, 16
 TOP_RATE, HEAD_RATE = 1e-4, 3e-3
 
 
@@ -27,10 +32,11 @@ class TopTrainer:
         state: dict[str, np.ndarray],
         buffer: Reservoir,
         embeddings: np.ndarray,
-        retrieval_name: str,
+        settings: Settings,
         rng: np.random.Generator,
-        device: str,
+        compute: Compute,
     ) -> None:
+        self._settings, self._threads, device = settings, compute.threads, compute.device
         self._graph = TorchGraph(top, device)
         self._weights = {
             name: weight.requires_grad_() for name, weight in self._graph.dense_weights().items()
@@ -42,20 +48,33 @@ class TopTrainer:
         self._loop = ReplayLoop(
             network=self,
             memory=ReplayMemory(buffer, embeddings, self._graph.device),
-            retrieve=retrieval.BY_NAME[retrieval_name],
+            retrieve=retrieval.BY_NAME[settings.retrieval],
             loss=prior_adjusted,
             optimiser=self,
             rng=rng,
-            replayed=REPLAYED,
+            replayed=settings.batch,
         )
 
-    def learn(self, rows: Rows, classes: int) -> None:
+    def learn(self, rows: Rows, classes: int, pacer: Pacer) -> None:
         self.head.grow(classes)
-        if not count(rows):
-            return
-        with torch.enable_grad():
-            for batch in np.array_split(np.arange(count(rows)), math.ceil(count(rows) / NEW)):
-                self._loop.step(take(rows, batch))
+        batches = math.ceil(count(rows) / self._settings.batch)
+        with _threads(self._threads), torch.enable_grad():
+            for index in range(batches):
+                batch = take(
+                    rows,
+                    slice(index * count(rows) // batches, (index + 1) * count(rows) // batches),
+                )
+                self._learn_batch(batch, pacer, batches_after=batches - index - 1)
+
+    def _learn_batch(self, batch: Rows, pacer: Pacer, batches_after: int) -> None:
+        steps = 0
+        # A further step must leave time for as many on each batch that is waiting.
+        while steps < self._settings.replay_steps and pacer.allows_steps(1 + steps * batches_after):
+            with pacer.stepping(), stage("replay"):
+                self._loop.step(batch)
+            steps += 1
+        if not steps:
+            self._loop.memory.offer(batch, None)
 
     def embed(self, batch: Batch) -> Embedded:
         with self._graph.mixed_precision(training=True):
@@ -71,3 +90,13 @@ class TopTrainer:
     def state(self) -> tuple[bytes, dict[str, np.ndarray]]:
         head = {"head": self.head.weight.detach().cpu().numpy()}
         return self._graph.to_onnx(), head | self._top_adam.state() | self._head_adam.state()
+
+
+@contextmanager
+def _threads(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(threads, before))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

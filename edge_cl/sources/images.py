@@ -1,13 +1,16 @@
 """The one preprocessing definition: any picture becomes an upright uint8 RGB square."""
 
 import warnings
+from contextlib import closing
 from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from edge_cl.compute import DecodingMemory
 from edge_cl.errors import UnreadableImageError
+from edge_cl.sources.decoding_cost import decoding_bytes
 
 PIXEL_LIMIT = 120_000_000
 # Leaves out formats whose decoding starts another program, such as EPS.
@@ -19,14 +22,19 @@ pillow_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def decode(file: BinaryIO, size: int) -> np.ndarray:
+def decode(file: BinaryIO, size: int, memory: DecodingMemory | None = None) -> np.ndarray:
     too_large = f"it has more than {PIXEL_LIMIT // 10**6} megapixels"
     try:
         with Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > PIXEL_LIMIT:
                 raise UnreadableImageError(too_large)
+            stored_pixels = image.width * image.height
             reduced = image.draft(None, (size, size))
-            return to_square(image, size, reduced[1][2:] if reduced else None)
+            with (
+                (memory or DecodingMemory()).reserve(decoding_bytes(image, stored_pixels, file)),
+                closing(image),
+            ):
+                return to_square(image, size, reduced[1][2:] if reduced else None)
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(too_large) from error
     except UnidentifiedImageError as error:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from edge_cl.compute import DecodingMemory
 from edge_cl.errors import EdgeCLError, UnreadableImageError
 from edge_cl.sources import images
+from edge_cl.store.files import digest_file
 
-READ_BYTES = 1 << 18
 NAMED_IN_ERROR = 10
 
 
@@ -39,7 +40,9 @@ def nothing_usable(skipped: list[Skipped]) -> EdgeCLError:
     return EdgeCLError("\n".join(["No image could be used. Check these files:", *lines]))
 
 
-def load(item: Item, size: int, known: Container[int] = ()) -> tuple[int, np.ndarray | None]:
+def load(
+    item: Item, size: int, memory: DecodingMemory, known: Container[int] = ()
+) -> tuple[int, np.ndarray | None]:
     """Return the content digest and the pixels. A file whose digest is known is not decoded."""
     digest = hashlib.sha256()
     try:
@@ -49,10 +52,9 @@ def load(item: Item, size: int, known: Container[int] = ()) -> tuple[int, np.nda
             pixels = images.to_square(image, size)
             return _shorten(hashlib.sha256(pixels.tobytes()).digest()), pixels
         with Path(item.path).open("rb") as file:
-            while block := file.read(READ_BYTES):
-                digest.update(block)
+            digest_file(file, digest)
             sample_id = _shorten(digest.digest())
-            return sample_id, None if sample_id in known else images.decode(file, size)
+            return sample_id, None if sample_id in known else images.decode(file, size, memory)
     except OSError as error:
         raise UnreadableImageError(f"it cannot be read: {error.strerror or error}") from error
 

@@ -1,11 +1,19 @@
 """Writes that survive power loss."""
 
+import hashlib
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 from edge_cl.errors import EdgeCLError
 
 TEMPORARY_SUFFIX = ".tmp"
+READ_BYTES = 1 << 18
+
+
+def digest_file(file: BinaryIO, digest: "hashlib._Hash") -> None:
+    while block := file.read(READ_BYTES):
+        digest.update(block)
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -71,11 +71,11 @@ class ModelFolder:
     def commit(self, snapshot: Snapshot, parent: Snapshot) -> None:
         """Make `snapshot`, whose files are written, the current state and keep `parent`."""
         sync_folder(self.root / DATA)
-        if parent.files:
+        if parent.labels:
             write_whole(self.root / PREVIOUS, parent.to_manifest())
         write_whole(self.root / CURRENT, snapshot.to_manifest())
         sync_folder(self.root)
-        if not parent.files:
+        if not parent.labels:
             sync_folder(self.root.resolve().parent)
         self._remove_unused()
 

@@ -58,12 +58,27 @@ class Snapshot:
     def roles(self, prefix: str) -> list[str]:
         return sorted(role for role in self.files if role.startswith(prefix))
 
+    @property
+    def labels(self) -> list[str]:
+        return [entry["label"] for entry in self.facts.get("classes", ())]
+
+    def path(self, role: str) -> Path:
+        return self.root / DATA / self.files[role]
+
     def read(self, role: str) -> bytes:
         name = self.files[role]
         content = _read_inside(self.root, f"{DATA}/{name}")
         if not name.startswith(checksum(content)):
-            raise DamagedModelError(f"{self.root / DATA / name} ({role}) fails its checksum")
+            raise DamagedModelError(f"{self.path(role)} ({role}) fails its checksum")
+        # ONNX names an outside file under this key. Parsing for it would slow every start.
+        if name.endswith(".onnx") and b"location" in content:
+            raise DamagedModelError(f"{self.path(role)} refers to a file outside the model")
         return content
+
+    def verified_path(self, role: str) -> Path:
+        """For a large file that its reader opens itself, rather than hold it twice."""
+        self.read(role)
+        return self.path(role)
 
     def verify(self) -> int:
         """Check every file, and return their size."""

@@ -1,0 +1,59 @@
+"""Measure a footprint, by running the graphs once and looking at every tensor."""
+
+import numpy as np
+import onnx
+
+from edge_cl.backbones import graphs
+from edge_cl.backbones.footprint import Footprint
+from edge_cl.backbones.runtime import Session
+from edge_cl.memory import latents
+
+
+def survey(backbone: onnx.ModelProto, top: onnx.ModelProto, image: np.ndarray) -> Footprint:
+    below = _all_tensors(backbone, image)
+    above = _all_tensors(top, below["latent"])
+    trained = set(graphs.dense_weight_names(top.graph))
+    return Footprint(
+        features=below["features"].size,
+        embedding=above["embedding"].size,
+        latent_bytes=sum(column.nbytes for column in latents.compress(below["latent"]).values()),
+        backbone_bytes=backbone.ByteSize(),
+        top_bytes=top.ByteSize(),
+        trained_bytes=sum(len(c.raw_data) for c in top.graph.initializer if c.name in trained),
+        largest_activation_bytes=max(below[name].nbytes for name in _computed(backbone)),
+        top_activation_bytes=sum(above[name].nbytes for name in _computed(top)),
+        backbone_flops=_flops(backbone, below),
+        top_flops=_flops(top, above),
+    )
+
+
+def _computed(model: onnx.ModelProto) -> list[str]:
+    views = ("Identity", "Constant", "Reshape", "Transpose", "Split", "Squeeze")
+    return [node.output[0] for node in model.graph.node if node.op_type not in views]
+
+
+def _all_tensors(model: onnx.ModelProto, example: np.ndarray) -> dict[str, np.ndarray]:
+    graph = model.graph
+    names = [name for node in graph.node for name in node.output]
+    exposed = graphs.build(
+        graph.node,
+        graph.initializer,
+        graph.input,
+        [onnx.ValueInfoProto(name=name) for name in names],
+    )
+    values = dict(zip(names, Session(exposed.SerializeToString()).run(example), strict=True))
+    weights = {
+        constant.name: onnx.numpy_helper.to_array(constant) for constant in graph.initializer
+    }
+    return {graph.input[0].name: example, **weights, **values}
+
+
+def _flops(model: onnx.ModelProto, tensors: dict[str, np.ndarray]) -> int:
+    """Two for each multiply-add of the convolutions and matrix products."""
+    total = 0
+    for node in model.graph.node:
+        if node.op_type == "Conv":
+            total += 2 * tensors[node.output[0]].size * tensors[node.input[1]][0].size
+        elif node.op_type in ("MatMul", "Gemm"):
+            total += 2 * tensors[node.output[0]].size * tensors[node.input[0]].shape[-1]
+    return total

@@ -1,0 +1,1 @@
+"""Turning what a device can spare into settings, and keeping to it."""

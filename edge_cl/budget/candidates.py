@@ -1,0 +1,67 @@
+"""The learners that a plan chooses among, with accuracies and speeds from `bench/candidates.py`."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from edge_cl.backbones import catalog
+from edge_cl.backbones.cache import converted
+from edge_cl.backbones.catalog import BackboneSpec
+from edge_cl.backbones.footprint import Footprint
+from edge_cl.settings import METHODS, Options
+
+TABLE = Path(__file__).with_name("candidates.json")
+USUAL_GAIN_FROM_ADAPTING = 0.01
+
+
+@dataclass(frozen=True)
+class Candidate:
+    method: str
+    spec: BackboneSpec
+    footprint: Footprint
+    frozen_accuracy: float = 0.0  # Zero where it was never measured.
+    adapt_accuracy: float = USUAL_GAIN_FROM_ADAPTING
+    backbone_seconds: float | None = None  # For an image, on one core of the table's machine.
+
+    def accuracy(self, replay_share: float) -> float:
+        gain = self.adapt_accuracy - self.frozen_accuracy
+        return self.frozen_accuracy + min(replay_share, 1) * gain
+
+
+@cache
+def measured() -> list[Candidate]:
+    return [
+        Candidate(
+            "adapt",
+            BackboneSpec(row["backbone"], row["image_size"], row["depth"]),
+            Footprint(**row["footprint"]),
+            row["frozen_accuracy"],
+            row["adapt_accuracy"],
+            row["backbone_seconds"],
+        )
+        for row in json.loads(TABLE.read_bytes())
+    ]
+
+
+def default_spec(options: Options) -> BackboneSpec:
+    name = catalog.canonical(options.backbone or catalog.DEFAULT_BACKBONE)
+    size = options.image_size or catalog.DEFAULT_IMAGE_SIZE
+    return BackboneSpec(name, size, options.depth or catalog.default_depth(name))
+
+
+def allowed_by(options: Options) -> list[Candidate]:
+    """The candidates that agree with every explicit option. The default's features are always among them."""
+    usual = default_spec(options)
+    rows = [
+        row
+        for row in measured()
+        if (not options.backbone or row.spec.name == usual.name)
+        and options.image_size in (None, row.spec.image_size)
+        and options.depth in (None, row.spec.depth)
+    ]
+    if usual not in (row.spec for row in rows):
+        rows.append(Candidate("adapt", usual, converted(usual).footprint()))
+    wants_replay = options.retrieval or options.buffer
+    methods = [options.method] if options.method else ["adapt"] if wants_replay else METHODS
+    return [replace(row, method=method) for row in rows for method in methods]

@@ -1,0 +1,70 @@
+"""Fit one candidate into a memory limit, by giving up threads, batch, slots and then replay."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from edge_cl.backbones.footprint import Footprint
+from edge_cl.budget.memory_model import MB, Shape, Workload, predict_memory
+
+BATCHES = (16, 8, 4)
+FEWEST_SLOTS, SLOT_STEP = 200, 50
+MARGIN = 1.04
+ROOM_FOR_A_PHOTO = 52 * MB  # Decodes 12 megapixels of PNG or progressive JPEG.
+CLASSES_TO_GROW_TO = 100
+
+
+@dataclass(frozen=True)
+class Fitter:
+    limit: int | None
+    work: Workload
+    threads: int
+    slots: int
+    slots_are_explicit: bool
+
+    def fit(
+        self, footprint: Footprint, method: str, device: str, *, may_pause: bool
+    ) -> Shape | None:
+        for shape in self._shapes(footprint, method, device, may_pause):
+            choices = self._slot_choices(shape)
+            fitting = bisect_right(
+                choices,
+                self.limit or float("inf"),
+                key=lambda slots: self.need(replace(shape, slots=slots)),
+            )
+            if fitting:
+                return replace(shape, slots=choices[fitting - 1])
+        return None
+
+    def least_need(self, footprint: Footprint, method: str, *, may_pause: bool) -> int:
+        shapes = self._shapes(footprint, method, "cpu", may_pause)
+        return min(
+            self.need(replace(shape, slots=self._slot_choices(shape)[0])) for shape in shapes
+        )
+
+    def need(self, shape: Shape) -> int:
+        """The budget that this shape keeps to, also once its buffer is full."""
+        work = self.work
+        full = Workload(
+            work.images, max(work.known_images, shape.slots), max(work.classes, CLASSES_TO_GROW_TO)
+        )
+        return int(MARGIN * sum(predict_memory(shape, full).values())) + ROOM_FOR_A_PHOTO
+
+    def _shapes(
+        self, footprint: Footprint, method: str, device: str, may_pause: bool
+    ) -> Iterator[Shape]:
+        batches = [0] if method == "frozen" else [*BATCHES, 0] if may_pause else list(BATCHES)
+        slots = 0 if method == "frozen" else self.slots
+        for replays in (True, False):
+            for place in dict.fromkeys((device, "cpu")):
+                for batch in (batch for batch in batches if bool(batch) == replays):
+                    for halvings in range(self.threads.bit_length()):
+                        yield Shape(footprint, slots, batch, self.threads >> halvings, place)
+
+    def _slot_choices(self, shape: Shape) -> list[int]:
+        if self.slots_are_explicit or not shape.slots:
+            return [shape.slots]
+        return [
+            *range(FEWEST_SLOTS if shape.batch else SLOT_STEP, shape.slots, SLOT_STEP),
+            shape.slots,
+        ]

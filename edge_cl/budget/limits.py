@@ -1,0 +1,64 @@
+"""The budget in force: the stored one, a profile, explicit flags, and what the machine has."""
+
+from dataclasses import dataclass, replace
+
+from edge_cl.budget.machine import Machine
+from edge_cl.budget.profiles import Profile, load_profile
+from edge_cl.errors import EdgeCLError
+from edge_cl.settings import Options
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What the user asked for. It is stored with the model, and holds until it is replaced."""
+
+    profile: str | None = None
+    memory: int | None = None
+    rate: float | None = None
+    threads: int | None = None
+    buffer: int | None = None  # The slots wanted; a plan may afford fewer.
+
+    def memory_on(self, machine: Machine) -> int | None:
+        return min(filter(None, (self.memory, machine.memory)), default=None)
+
+    def threads_on(self, machine: Machine) -> int:
+        return min(self.threads or machine.cores, machine.cores)
+
+
+def resolve(options: Options, stored: Budget | None, machine: Machine) -> tuple[Options, Budget]:
+    """Return the options with the profile's features filled in, and the budget."""
+    profile = _profile(options, stored, machine)
+    budget = stored or Budget()
+    if profile:
+        given = profile.options
+        budget = Budget(
+            profile.name, given.memory, given.rate, profile.threads, given.buffer or budget.buffer
+        )
+        if stored is None:
+            unset = [
+                name
+                for name in ("method", "backbone", "image_size", "depth")
+                if getattr(options, name) is None
+            ]
+            if options.backbone and "depth" in unset:
+                unset.remove("depth")  # A depth suits one backbone.
+            if options.retrieval or options.buffer:
+                unset = [name for name in unset if name != "method"]
+            options = replace(options, **{name: getattr(given, name) for name in unset})
+    flags = {"memory": options.memory, "rate": options.rate, "buffer": options.buffer}
+    return options, replace(budget, **{name: value for name, value in flags.items() if value})
+
+
+def _profile(options: Options, stored: Budget | None, machine: Machine) -> Profile | None:
+    if options.profile:
+        profile = load_profile(options.profile)
+        if profile.export_only:
+            raise EdgeCLError(
+                f"{profile.name} only runs exported models. Learn on another machine, then run: "
+                f"edge-cl export MODEL OUT.onnx --profile {options.profile}"
+            )
+        return profile
+    if stored is None and machine.board and not (options.memory or options.rate):
+        detected = load_profile(machine.board)
+        return None if detected.export_only else detected
+    return None

@@ -1,0 +1,89 @@
+"""What the planner decided, and why."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from edge_cl.backbones.catalog import BackboneSpec
+from edge_cl.backbones.footprint import Footprint
+from edge_cl.budget.limits import Budget
+from edge_cl.budget.memory_model import Shape, Workload
+from edge_cl.budget.speeds import Speeds
+from edge_cl.compute import Compute
+from edge_cl.settings import Settings
+from edge_cl.store.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What an existing model brings to its next plan."""
+
+    settings: Settings
+    budget: Budget
+    footprint: Footprint
+    images: int
+    backbone: Path
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Stored":
+        facts = snapshot.facts
+        images = sum(entry["images"] for entry in facts["classes"])
+        return cls(
+            Settings(**facts["settings"]),
+            Budget(**facts["budget"]),
+            Footprint(**facts["footprint"]),
+            images,
+            snapshot.path("backbone"),
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    spec: BackboneSpec
+    budget: Budget
+    shape: Shape
+    work: Workload
+    compute: Compute
+    memory_limit: int | None  # The budget, or the machine's own limit if that is lower.
+    memory: dict[str, int]  # Predicted bytes by part.
+    speeds: Speeds | None  # Measured only where a rate matters.
+    reasons: list[str]
+
+    @property
+    def filled_slots(self) -> int:
+        return min(self.shape.slots, self.work.images + self.work.known_images)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "settings": asdict(self.settings),
+            "budget": asdict(self.budget),
+            "footprint": asdict(self.shape.footprint),
+        }
+
+    def summary(self) -> dict[str, Any]:
+        return asdict(self.settings) | {
+            "device": self.compute.device,
+            "threads": self.compute.threads,
+            "profile": self.budget.profile,
+            "memory_bytes": self.memory_limit,
+            "rate": self.budget.rate,
+            "reasons": self.reasons,
+        }
+
+    def describe(self) -> str:
+        chosen = self.settings
+        text = f"{chosen.method} on {chosen.backbone} at {chosen.image_size} px"
+        if chosen.method == "adapt":
+            text += f", training {chosen.depth} blocks from {chosen.buffer:,} slots"
+            steps = (
+                f"up to {chosen.replay_steps} replay steps"
+                if chosen.replay_steps > 1
+                else "a replay step"
+            )
+            text += (
+                f", {steps} for every {chosen.batch} images"
+                if chosen.replay_steps
+                else ", replay paused"
+            )
+        return f"{text}; {self.compute.device} with {self.compute.threads} threads."

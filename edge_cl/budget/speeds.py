@@ -1,0 +1,81 @@
+"""Predict a learner's speed from a short measurement on this machine."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+
+from edge_cl.backbones.footprint import Footprint
+from edge_cl.backbones.runtime import open_graph
+from edge_cl.budget.process_memory import release_freed_memory
+from edge_cl.compute import Compute
+from edge_cl.errors import UnreadableImageError
+from edge_cl.sources.item import Item, load
+
+TIMED_RUNS, TIMED_IMAGES, GPU_TIMED_BATCH = 5, 6, 16
+# As multiples of the backbone's time for the same number of FLOPs, in ONNX Runtime.
+TRAINING_COST, EMBEDDING_COST = 3.2, 0.9
+STATISTICS_COST = 1.0
+STREAM_OVERHEAD = 1.1
+SOLVING_FLOPS_PER_CUBED_FEATURE = 12
+
+
+@dataclass(frozen=True)
+class Speeds:
+    """Seconds of wall time for one image, with all the threads at work."""
+
+    decode: float
+    backbone: float
+    footprint: Footprint
+
+    @property
+    def stream(self) -> float:
+        """What every image costs, replay aside."""
+        statistics = STATISTICS_COST * self._seconds_for(2 * self.footprint.features**2)
+        return STREAM_OVERHEAD * (self.decode + self.backbone) + statistics
+
+    @property
+    def replay(self) -> float:
+        """One step's share: the image and a replayed one, forward and back."""
+        return 2 * TRAINING_COST * self._seconds_for(self.footprint.top_flops)
+
+    def commit(self, slots: int) -> float:
+        """Seconds for a whole commit, which embeds `slots` samples again."""
+        solving = SOLVING_FLOPS_PER_CUBED_FEATURE * self.footprint.features**3
+        return self._seconds_for(solving + EMBEDDING_COST * slots * self.footprint.top_flops)
+
+    def _seconds_for(self, flops: float) -> float:
+        return self.backbone * flops / self.footprint.backbone_flops
+
+
+def time_backbone(graph: Path, size: int, compute: Compute) -> float:
+    batch = 1 if compute.device == "cpu" else GPU_TIMED_BATCH
+    run = partial(
+        open_graph(graph, compute.device).run, np.full((batch, size, size, 3), 128, np.uint8)
+    )
+    run()
+    fastest = min(_seconds(run) for _ in range(TIMED_RUNS))
+    del run
+    release_freed_memory()
+    return fastest / (compute.threads if compute.device == "cpu" else batch)
+
+
+def time_decoding(items: Sequence[Item], size: int, compute: Compute) -> float:
+    times = []
+    for item in items[:: max(1, len(items) // TIMED_IMAGES)]:
+        with suppress(UnreadableImageError):
+            times.append(
+                min(_seconds(partial(load, item, size, compute.decoding)) for _ in range(2))
+            )
+    return mean(times or [0.0]) / compute.threads
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started

@@ -1,0 +1,48 @@
+"""The options that shape a learner, for `learn` and `profile`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from edge_cl.backbones.catalog import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE, SHORT_NAMES
+from edge_cl.cli.shared import device_option
+from edge_cl.settings import DEFAULT_BUFFER, METHODS, RETRIEVALS
+
+OPTIONS = [
+    click.option(
+        "--profile", metavar="NAME|FILE", help="A device, such as raspberry-pi-5, or a TOML file."
+    ),
+    click.option(
+        "--memory", metavar="SIZE", help="Peak memory of the whole process, such as 400MB."
+    ),
+    click.option("--rate", type=float, metavar="N", help="Images a second to keep up with."),
+    click.option(
+        "--method",
+        type=click.Choice(METHODS),
+        help="adapt also trains the last blocks; frozen is faster and smaller.  [default: adapt]",
+    ),
+    click.option(
+        "--retrieval",
+        type=click.Choice(RETRIEVALS),
+        help="How adapt picks what to replay.  [default: aser]",
+    ),
+    click.option(
+        "--backbone",
+        help=f"{', '.join(SHORT_NAMES)}, a timm name or a folder.  [default: {DEFAULT_BACKBONE}]",
+    ),
+    click.option(
+        "--image-size",
+        type=int,
+        help=f"Side of the network's input.  [default: {DEFAULT_IMAGE_SIZE}]",
+    ),
+    click.option("--depth", type=int, help="Blocks that adapt trains.  [default: 2 or 3]"),
+    click.option("--buffer", type=int, help=f"Slots for replay.  [default: {DEFAULT_BUFFER}]"),
+    device_option,
+]
+
+
+def learner_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(OPTIONS):
+        command = option(command)
+    return command

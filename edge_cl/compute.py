@@ -1,0 +1,47 @@
+"""What one command may use: a device, some cores, and memory for decoding."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from edge_cl.errors import UnreadableImageError
+
+AMPLE_BYTES = 1500 * 10**6
+
+
+class DecodingMemory:
+    """Makes large images take turns, so that together they stay within an allowance."""
+
+    def __init__(self, allowance: float = float("inf")) -> None:
+        self.allowance = allowance
+        self._in_use = 0
+        self._freed = threading.Condition()
+
+    @property
+    def is_tight(self) -> bool:
+        return self.allowance < AMPLE_BYTES
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        if size > self.allowance:
+            raise UnreadableImageError(
+                f"decoding it takes {size / 1e6:.0f} MB, and the memory budget leaves "
+                f"{self.allowance / 1e6:.0f} MB; raise the budget, or save it as a plain JPEG"
+            )
+        with self._freed:
+            self._freed.wait_for(lambda: self._in_use + size <= self.allowance)
+            self._in_use += size
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._in_use -= size
+                self._freed.notify_all()
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: str = "cpu"
+    threads: int = 1
+    decoding: DecodingMemory = field(default_factory=DecodingMemory)

@@ -1,0 +1,1 @@
+"""Measuring the real learner against its plan."""

@@ -1,0 +1,25 @@
+"""The memory that decoding an image will take, from its header."""
+
+import os
+from typing import BinaryIO
+
+from PIL import Image
+
+# Bytes a pixel that each decoder needs beside Pillow's own image.
+DECODER_BYTES = {"WEBP": 12.5, "HEIF": 6, "AVIF": 6, "JPEG2000": 16, "TIFF": 4}
+# Bytes a pixel for Pillow's image and the copies that make it 8-bit RGB.
+MODE_BYTES = {"L": 1, "RGB": 4, "CMYK": 4, "RGBA": 8, "P": 9, "1": 9, "LA": 12, "I;16": 9}
+OTHER_MODE_BYTES = 13
+
+
+def decoding_bytes(image: Image.Image, stored_pixels: int, file: BinaryIO) -> int:
+    """`image` may be set to decode at a reduced size; `stored_pixels` is its size in the file."""
+    mode = "LA" if "transparency" in image.info else image.mode
+    size = image.width * image.height * MODE_BYTES.get(mode, OTHER_MODE_BYTES)
+    if image.info.get("progressive"):
+        # Every coefficient waits, in 16 bits, for the last scan.
+        samplings = [across * down for _, across, down, _ in getattr(image, "layer", ())]
+        size += 2 * stored_pixels * sum(samplings) // max(samplings)
+    if image.format in DECODER_BYTES:
+        size += int(stored_pixels * DECODER_BYTES[image.format]) + file.seek(0, os.SEEK_END)
+    return size
