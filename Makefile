@@ -1,8 +1,9 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-oldest lint
 setup: .venv/installed
 
 .venv/installed: pyproject.toml
@@ -15,6 +16,11 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest
+
+test-oldest:
+	$(OLDEST_PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --constraint tests/oldest-constraints.txt --editable ".[dev]"
+	EDGE_CL_CACHE="$$PWD/.venv-oldest/cache" .venv-oldest/bin/pytest
 
 lint: setup
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from edge_cl.export.report import ExportReport
 from edge_cl.learner import Learner
 from edge_cl.lesson import LessonReport
 from edge_cl.predictor import Prediction
+from edge_cl.profiling.report import ProfileReport
 from edge_cl.status import Status
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "Learner",
     "LessonReport",
     "Prediction",
+    "ProfileReport",
     "Status",
 ]

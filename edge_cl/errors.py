@@ -9,5 +9,9 @@ class UnreadableImageError(EdgeCLError):
     """One image cannot be decoded. Commands skip it and go on."""
 
 
+class BudgetError(EdgeCLError):
+    """No learner fits in the budget."""
+
+
 class DamagedModelError(EdgeCLError):
     """A file of the MODEL folder is missing or fails its checksum."""

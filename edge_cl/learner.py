@@ -3,14 +3,16 @@
 import os
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from edge_cl.budget.answering import compute_for_answers
 from edge_cl.budget.machine import detect
 from edge_cl.budget.profiles import load_profile
 from edge_cl.budget.units import parse_size
 from edge_cl.errors import EdgeCLError
-from edge_cl.evaluation.report import Evaluation
+from edge_cl.evaluation.report import Evaluation, check_plot_target
 from edge_cl.export.report import PRECISIONS, TARGETS, ExportFormat, ExportReport
 from edge_cl.lesson import ORDERS, LessonReport
 from edge_cl.predictor import Prediction, Predictor
@@ -35,7 +37,7 @@ class Learner:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | None = None,
         *,
         method: str | None = None,
         retrieval: str | None = None,
@@ -50,7 +52,7 @@ class Learner:
         device: str = "auto",
         progress: bool = False,
     ) -> None:
-        self._folder = ModelFolder(Path(path).absolute())
+        self.path = None if path is None else Path(path).absolute()
         self._options = Options(
             method=method,
             retrieval=retrieval,
@@ -65,8 +67,19 @@ class Learner:
             device=device,
         )
         self._progress = progress
-        self._teacher = Teacher(self._folder, self._options)
         self._predictor: tuple[bytes | None, Predictor] | None = None  # With its revision.
+
+    @cached_property
+    def _folder(self) -> ModelFolder:
+        if self.path is None:
+            raise EdgeCLError(
+                "This learner has no MODEL folder, so it can only profile. Give a path."
+            )
+        return ModelFolder(self.path)
+
+    @cached_property
+    def _teacher(self) -> Teacher:
+        return Teacher(self._folder, self._options)
 
     def learn(
         self, source: Source, label: object = None, *, order: str = "shuffled"
@@ -134,7 +147,21 @@ class Learner:
         """Run the real learner on a scratch copy, on these labelled files or on drawn images."""
         from edge_cl.profiling.profiler import profile
 
-        return profile(self._folder, self._options, data)
+        return profile(self._folder if self.path else None, self._options, data)
+
+    def sweep(
+        self, data: str | os.PathLike[str], plot: str | os.PathLike[str] | None = None
+    ) -> list[dict[str, Any]]:
+        """Accuracy, speed and memory of new models under several budgets, on a folder of images."""
+        from edge_cl.evaluation.plots import draw_sweep
+        from edge_cl.profiling.sweep import sweep
+
+        if plot:
+            check_plot_target(Path(plot))
+        points = sweep(Path(data), self._options)
+        if plot:
+            draw_sweep(points, Path(plot))
+        return points
 
     def status(self) -> Status:
         return self._folder.open(Status.of)

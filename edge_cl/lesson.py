@@ -28,6 +28,10 @@ FIRST_COMMIT_SECONDS, LONGEST_COMMIT_SECONDS = 10.0, 300.0
 log = logging.getLogger(__name__)
 
 
+def next_commit_interval(seconds: float) -> float:
+    return min(3 * seconds, LONGEST_COMMIT_SECONDS)
+
+
 @dataclass
 class LessonReport:
     learned: int = 0
@@ -90,7 +94,7 @@ class Lesson:
                 if time.monotonic() - last_commit >= interval:
                     self._commit()
                     log.info("Saved %d images so far.", self._report.learned)
-                    interval = min(3 * interval, LONGEST_COMMIT_SECONDS)
+                    interval = next_commit_interval(interval)
                     last_commit = time.monotonic()
 
     def _admit(self, outcome: Outcome) -> None:
@@ -119,7 +123,8 @@ class Lesson:
             self._report.learned += len(self._chunk)
             self._pacer.earn(len(self._chunk))
             self._chunk = []
-            self._model.method.learn(new)
+            with stage("chunk"):
+                self._model.method.learn(new)
 
     @stage("commit")
     def _commit(self) -> None:

@@ -11,7 +11,11 @@ from typing import Any
 from edge_cl.errors import EdgeCLError
 
 # -c puts the working folder first on the path, where a user's files could shadow libraries.
-START = "import sys, runpy; sys.path[0:1] = []; sys.path.append(sys.argv[2]); runpy.run_module(sys.argv[1], run_name='__main__')"
+START = """
+import runpy, sys
+sys.path = [folder for folder in sys.path if folder] + [sys.argv[2]]
+runpy.run_module(sys.argv[1], run_name="__main__")
+"""
 
 
 def call(module: str, request: dict[str, Any], if_it_dies: str) -> Any:

@@ -17,6 +17,7 @@ from edge_cl.store.folder import ModelFolder
 from edge_cl.store.snapshot import Snapshot
 
 RATE_TOLERANCE = 0.9
+STEADY_IMAGES = 10_000
 FEWEST_TO_JUDGE_A_RATE = 32
 log = logging.getLogger(__name__)
 
@@ -24,10 +25,9 @@ log = logging.getLogger(__name__)
 class Teacher:
     """Keeps the model loaded between lessons, until another process changes the folder."""
 
-    def __init__(
-        self, folder: ModelFolder, options: Options, *, always_timed: bool = False
-    ) -> None:
-        self._always_timed = always_timed
+    def __init__(self, folder: ModelFolder, options: Options, *, steady: bool = False) -> None:
+        """`steady` plans for a model that has long been learning, and always measures speeds."""
+        self._steady = steady
         self._folder, self._options = folder, options
         self._kept: tuple[bytes | None, Model] | None = None
         # In a user's program, the budget comes on top of what that program holds.
@@ -51,10 +51,10 @@ class Teacher:
         # A lesson that fails leaves the model ahead of its folder, so it is not kept meanwhile.
         kept, self._kept = self._kept, None
         if not self._folder.holds_model():
-            return Model.create(self._folder, self._plan(items, None))
+            return Model.create(self._folder, self.plan(items, None))
         if kept and kept[0] == self._folder.revision():
             model = kept[1]
-            plan = self._plan(items, model.snapshot)
+            plan = self.plan(items, model.snapshot)
             if plan.settings == model.plan.settings:
                 model.plan = plan
                 return model
@@ -62,16 +62,18 @@ class Teacher:
 
         def load(snapshot: Snapshot) -> Model:
             snapshot.verify()  # Also the files that learning only passes on, or only rewrites.
-            return Model.load(snapshot, self._plan(items, snapshot))
+            return Model.load(snapshot, self.plan(items, snapshot))
 
         return self._folder.open(load)
 
-    def _plan(self, items: list[Item], snapshot: Snapshot | None) -> Plan:
+    def plan(self, items: list[Item], snapshot: Snapshot | None) -> Plan:
         stored = Stored.of(snapshot) if snapshot else None
         labels = {item.label for item in items}.union(snapshot.labels if snapshot else ())
-        work = Workload(len(items), stored.images if stored else 0, len(labels))
-        plan = Planner(self._options, detect(), work, items, stored).plan(timed=self._always_timed)
-        if plan.reasons and not (stored and stored.settings == plan.settings):
+        known = max(stored.images if stored else 0, STEADY_IMAGES * self._steady)
+        work = Workload(len(items), known, len(labels))
+        plan = Planner(self._options, detect(), work, items, stored).plan(timed=self._steady)
+        is_news = not (self._steady or (stored and stored.settings == plan.settings))
+        if plan.reasons and is_news:
             log.info("Plan: %s", " ".join([plan.describe(), *plan.reasons]))
         if plan.compute.decoding.is_tight:
             process_memory.stop_hoarding(training=bool(plan.settings.replay_steps))

@@ -14,45 +14,21 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from edge_cl import EdgeCLError, Learner
-from edge_cl.sources.gather import gather_labelled
+from edge_cl.sources.splits import by_class, hold_out, train_and_test
 
 MOST_LESSONS = 10
 
 
 def digits() -> tuple[dict, dict]:
     scans = load_digits()
-    images = (255 - scans.images * 255 / 16).astype(np.uint8)
-    return hold_out({f"digit {n}": list(images[scans.target == n][:100]) for n in range(10)})
-
-
-def photos(folder: Path) -> tuple[dict, dict]:
-    if (folder / "train").is_dir() and (folder / "test").is_dir():
-        return by_class(folder / "train"), by_class(folder / "test")
-    return hold_out(by_class(folder))
-
-
-def by_class(folder: Path) -> dict:
-    classes = {}
-    for item in gather_labelled(folder):
-        if item.label:
-            classes.setdefault(item.label, []).append(item.path)
-    return classes
-
-
-def hold_out(classes: dict) -> tuple[dict, dict]:
-    """Keep the last quarter of each class for testing."""
-    if min(map(len, classes.values())) < 2:
-        raise EdgeCLError("The demo needs two photos of each class: one to learn, one to test.")
-    cuts = {label: len(images) * 3 // 4 for label, images in classes.items()}
-    return (
-        {label: images[: cuts[label]] for label, images in classes.items()},
-        {label: images[cuts[label] :] for label, images in classes.items()},
-    )
+    images = (255 - scans.images[:1000] * 255 / 16).astype(np.uint8)
+    return hold_out(by_class(list(images), [f"digit {n}" for n in scans.target[:1000]]))
 
 
 def stream(classes: dict, labels: list[str]) -> tuple[list, list[str]]:
-    pairs = [(image, label) for label in labels for image in classes.get(label, ())]
-    return [image for image, _ in pairs], [label for _, label in pairs]
+    items = [item for label in labels for item in classes.get(label, ())]
+    images = [item.path if item.picture is None else item.picture for item in items]
+    return images, [item.label for item in items]
 
 
 def teach(learner: Learner, train: dict, test: dict) -> None:
@@ -82,7 +58,7 @@ def main() -> None:
     try:
         with tempfile.TemporaryDirectory() as model:
             learner = Learner(model, image_size=None if own else 128, progress=True)
-            teach(learner, *(photos(own) if own else digits()))
+            teach(learner, *(train_and_test(own) if own else digits()))
     except EdgeCLError as error:
         sys.exit(f"Error: {error}")
 

@@ -3,19 +3,21 @@
 Usage: run_onnx.py MODEL.onnx IMAGE...
 """
 
+import io
 import json
 import os
 import sys
+from contextlib import suppress
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 
 def prepare(path, size):
-    """Upright RGB on white, with the short side scaled to `size` and the centre cut out."""
+    """Upright sRGB on white, with the short side scaled to `size` and the centre cut out."""
     with Image.open(path) as image:
         image.draft(None, (size, size))
         upright = ImageOps.exif_transpose(image)
@@ -23,6 +25,10 @@ def prepare(path, size):
         values = np.asarray(upright, np.float32)
         peak = next((p for p in (1, 255, 1023, 4095, 65535) if values.max() <= p), values.max())
         upright = Image.fromarray(np.rint(values * (255 / peak)).astype(np.uint8))
+    if (profile := upright.info.get("icc_profile")) and upright.mode in ("RGB", "CMYK"):
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            upright = ImageCms.profileToProfile(upright, io.BytesIO(profile), srgb, 0, "RGB")
     square = ImageOps.fit(upright.convert("RGBA"), (size, size), Image.BICUBIC)
     white = Image.new("RGBA", square.size, "white")
     return np.asarray(Image.alpha_composite(white, square).convert("RGB"))

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -65,6 +66,22 @@ def error_of(*arguments, **options):
     assert done.returncode != 0
     assert "Traceback" not in done.stderr
     return done.stderr
+
+
+def peak_megabytes(*arguments):
+    """Of the real command, measured from outside it."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        command = [sys.executable, REPOSITORY / "bench/launch.py", report.name, EDGE_CL, *arguments]
+        done = subprocess.run([*map(str, command), "--json"], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.load(report)[1], [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def fake_tree(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(str(content))
+    return root
 
 
 def stored_files(model):

@@ -51,7 +51,7 @@ def default_spec(options: Options) -> BackboneSpec:
 
 
 def allowed_by(options: Options) -> list[Candidate]:
-    """The candidates that agree with every explicit option. The default's features are always among them."""
+    """Those that agree with every explicit option, always including `default_spec`."""
     usual = default_spec(options)
     rows = [
         row

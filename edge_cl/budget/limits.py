@@ -45,8 +45,12 @@ def resolve(options: Options, stored: Budget | None, machine: Machine) -> tuple[
             if options.retrieval or options.buffer:
                 unset = [name for name in unset if name != "method"]
             options = replace(options, **{name: getattr(given, name) for name in unset})
-    flags = {"memory": options.memory, "rate": options.rate, "buffer": options.buffer}
-    return options, replace(budget, **{name: value for name, value in flags.items() if value})
+    return options, replace(
+        budget,
+        memory=options.memory or budget.memory,
+        rate=options.rate or budget.rate,
+        buffer=options.buffer or budget.buffer,
+    )
 
 
 def _profile(options: Options, stored: Budget | None, machine: Machine) -> Profile | None:

@@ -26,7 +26,7 @@ class Workload(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
-    """The choices that memory depends on. `slots` is 0 for `frozen`; `batch` is 0 without replay."""
+    """What memory depends on. `slots` is 0 for `frozen`, and `batch` is 0 without replay."""
 
     footprint: Footprint
     slots: int

@@ -1,6 +1,6 @@
 """What the planner decided, and why."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from edge_cl.budget.limits import Budget
 from edge_cl.budget.memory_model import Shape, Workload
 from edge_cl.budget.speeds import Speeds
 from edge_cl.compute import Compute
-from edge_cl.settings import Settings
+from edge_cl.settings import Options, Settings
 from edge_cl.store.snapshot import Snapshot
 
 
@@ -54,6 +54,13 @@ class Plan:
     def filled_slots(self) -> int:
         return min(self.shape.slots, self.work.images + self.work.known_images)
 
+    def pin_features(self, options: Options) -> Options:
+        """Options under which a second plan, whatever it times, makes the same model."""
+        spec, method = self.spec, self.settings.method
+        return replace(
+            options, method=method, backbone=spec.name, image_size=spec.image_size, depth=spec.depth
+        )
+
     def facts(self) -> dict[str, Any]:
         return {
             "settings": asdict(self.settings),
@@ -67,6 +74,7 @@ class Plan:
             "threads": self.compute.threads,
             "profile": self.budget.profile,
             "memory_bytes": self.memory_limit,
+            "predicted_memory_bytes": sum(self.memory.values()),
             "rate": self.budget.rate,
             "reasons": self.reasons,
         }
@@ -86,4 +94,5 @@ class Plan:
                 if chosen.replay_steps
                 else ", replay paused"
             )
-        return f"{text}; {self.compute.device} with {self.compute.threads} threads."
+        threads = f"{self.compute.threads} threads" if self.compute.threads > 1 else "1 thread"
+        return f"{text}; {self.compute.device} with {threads}."

@@ -18,7 +18,7 @@ from edge_cl.budget.plan import Plan, Stored
 from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
 from edge_cl.budget.units import format_size
 from edge_cl.compute import Compute, DecodingMemory
-from edge_cl.errors import EdgeCLError
+from edge_cl.errors import BudgetError
 from edge_cl.settings import DEFAULT_BUFFER, Options, Settings
 from edge_cl.sources.item import Item
 
@@ -64,7 +64,7 @@ class Planner:
             chosen = self._best_at_rate(fitting)
         else:
             chosen = max(fitting, key=lambda option: self._accuracy(option, 1))
-        self._explain(chosen, allowed, fitting)
+        self._explain(chosen, allowed)
         shape = chosen.shape
         paces_replay = self._budget.rate and shape.batch and self._work.images > FEWEST_WORTH_TIMING
         speeds = self._measure(chosen) if timed or paces_replay or self._measured else None
@@ -121,9 +121,9 @@ class Planner:
         )
         return on_gpu if on_gpu and device == "cuda" else on_cpu
 
-    def _refusal(self, least: int) -> EdgeCLError:
+    def _refusal(self, least: int) -> BudgetError:
         owner = "The budget" if self._limit == self._budget.memory else "This machine's limit"
-        return EdgeCLError(
+        return BudgetError(
             f"{owner} of {format_size(self._limit or 0)} is too small for this model and these "
             f"{self._work.images:,} images. The smallest that would do is --memory "
             f"{math.ceil(least / (5 * MB)) * 5}MB."
@@ -208,16 +208,17 @@ class Planner:
             seed=options.seed if options.seed is not None else before.seed if before else 0,
         )
 
-    def _explain(self, chosen: Option, allowed: list[Candidate], fitting: list[Option]) -> None:
+    def _explain(self, chosen: Option, allowed: list[Candidate]) -> None:
         (candidate, shape), budget, say = chosen, self._budget, self._reasons.append
         within = f"fit in {format_size(self._limit or 0)}"
         if budget.profile and not self._stored:
             say(f"The profile {budget.profile} sets what no flag did.")
         if len(allowed) > 1:
-            holding = f" and can hold {budget.rate:g} images a second" if budget.rate else ""
-            say(
-                f"It is the most accurate of the learners that {within} ({len(fitting)} of {len(allowed)}){holding}."
-            )
+            holding = f" at {budget.rate:g} images a second" if budget.rate else ""
+            if budget.rate and self._measured and not self._merit(chosen, self._measure(chosen))[0]:
+                say(f"No learner that can {within} keeps up{holding} here; this is the fastest.")
+            else:
+                say(f"Of {len(allowed)} learners, it is the most accurate to {within}{holding}.")
         if candidate.method == "adapt" and not shape.batch:
             say(f"Replay is paused, since torch does not {within}.")
         if 0 < shape.slots < self._slots:

@@ -34,10 +34,13 @@ class Speeds:
     footprint: Footprint
 
     @property
+    def statistics(self) -> float:
+        return STATISTICS_COST * self._seconds_for(2 * self.footprint.features**2)
+
+    @property
     def stream(self) -> float:
         """What every image costs, replay aside."""
-        statistics = STATISTICS_COST * self._seconds_for(2 * self.footprint.features**2)
-        return STREAM_OVERHEAD * (self.decode + self.backbone) + statistics
+        return STREAM_OVERHEAD * (self.decode + self.backbone) + self.statistics
 
     @property
     def replay(self) -> float:

@@ -9,6 +9,7 @@ from edge_cl.cli.evaluate import evaluate
 from edge_cl.cli.export import export
 from edge_cl.cli.learn import learn
 from edge_cl.cli.predict import predict
+from edge_cl.cli.profile import profile
 from edge_cl.cli.status import status
 from edge_cl.errors import EdgeCLError
 
@@ -27,7 +28,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[learn, predict, evaluate, status, export],
+    commands=[learn, predict, evaluate, status, export, profile],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edge-cl")

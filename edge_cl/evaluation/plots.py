@@ -1,8 +1,9 @@
 """Pictures of results."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -44,4 +45,23 @@ def draw_confusion(confusion: Mapping[tuple[str, str], int], accuracy: float, pa
             axes.text(
                 column, row, counts[row, column], color=colour, ha="center", va="center", fontsize=8
             )
+    save(figure, path)
+
+
+def draw_sweep(points: Sequence[Mapping[str, Any]], path: Path) -> None:
+    figure = Figure(figsize=(11, 4.5))
+    by_memory, by_speed = figure.subplots(1, 2, sharey=True)
+    for point in points:
+        plan, accuracy = point["plan"], 100 * point["accuracy"]
+        name = f"{plan['method']}, {plan['backbone']}, {plan['image_size']} px"
+        name += f" (--memory {plan['memory_bytes'] / 1e6:.0f}MB"
+        name += f" --rate {plan['rate']:g})" if plan["rate"] else ")"
+        style: dict[str, Any] = {"s": 70, "marker": "o" if plan["method"] == "adapt" else "s"}
+        by_memory.scatter(point["peak_memory_bytes"] / 1e6, accuracy, **style)
+        by_speed.scatter(point["images_per_second"], accuracy, label=name, **style)
+    by_memory.set(xlabel="Peak memory, MB", ylabel="Accuracy, %", xlim=(0, None))
+    by_speed.set(xlabel="Images learnt a second", xscale="log")
+    for axes in (by_memory, by_speed):
+        axes.grid(alpha=0.3)
+    figure.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False)
     save(figure, path)

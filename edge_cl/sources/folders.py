@@ -1,4 +1,4 @@
-"""Folders of images. An image's label is the name of the folder that directly holds it."""
+"""Folders of images. Each sub-folder is a class, with everything below it."""
 
 import os
 import re
@@ -21,44 +21,57 @@ SIDE_CAR_SUFFIXES = (
 
 def walk(root: Path, *, labelling: bool) -> Iterator[Item]:
     """Yield the files under `root` in natural order; those directly in it have no label."""
-    return _walk(root, None, frozenset(), labelling)
+    if labelling:
+        _refuse_splits(root)
+    return _walk(root, None, frozenset())
 
 
-def _walk(
-    folder: Path, label: str | None, above: frozenset[Path], labelling: bool
-) -> Iterator[Item]:
+def _walk(folder: Path, label: str | None, above: frozenset[Path]) -> Iterator[Item]:
     real = folder.resolve()
-    if real in above:
+    # A link to a folder above would bring in every class again, under this label.
+    if any(visited.is_relative_to(real) for visited in above):
         return
-    above |= {real}
     try:
-        with os.scandir(folder) as listing:
-            entries = sorted(filter(_is_wanted, listing), key=_natural_order)
+        entries = _entries(folder)
     except OSError:
         # Reading it as an image fails in the same way, which reports it as skipped.
         yield Item(str(folder), label or folder.name)
         return
-    # os.path answers False for a link that loops, where DirEntry raises.
-    folders = {entry.name for entry in entries if os.path.isdir(entry)}  # noqa: PTH112
-    splits = sorted(name for name in folders if name.casefold() in SPLITS)
-    # A lone `train` among other classes is a vehicle.
-    if labelling and len(splits) > 1:
-        raise EdgeCLError(
-            f"{folder} holds the splits {' and '.join(splits)}, which are not classes. "
-            f"Name the one you mean, such as {folder / splits[-1]}."
-        )
     for entry in entries:
-        if entry.name in folders:
-            yield from _walk(Path(entry.path), entry.name, above, labelling)
+        if _is_folder(entry):
+            yield from _walk(Path(entry), label or entry.name, above | {real})
         elif entry.is_symlink() or entry.is_file():
             yield Item(entry.path, label)
+
+
+def _refuse_splits(root: Path) -> None:
+    splits = [
+        entry for entry in _entries(root) if entry.name.casefold() in SPLITS and _is_folder(entry)
+    ]
+    # One folder of photos called `train`, among other classes, is a vehicle.
+    if len(splits) > 1 or any(all(map(_is_folder, _entries(Path(split)))) for split in splits):
+        names = " and ".join(split.name for split in splits)
+        raise EdgeCLError(
+            f"{root} holds splits ({names}), which are not classes. Name the one you mean, "
+            f"such as {splits[-1].path}."
+        )
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as listing:
+        return sorted(filter(_is_wanted, listing), key=_natural_order)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    # For a link that loops, Path answers False where DirEntry raises.
+    return Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
 
 
 def _is_wanted(entry: os.DirEntry[str]) -> bool:
     name = entry.name.casefold()
     if name.startswith(".") or name in SYSTEM_FOLDERS:
         return False
-    return not (name in SIDE_CAR_NAMES or name.endswith(SIDE_CAR_SUFFIXES)) or Path(entry).is_dir()
+    return not (name in SIDE_CAR_NAMES or name.endswith(SIDE_CAR_SUFFIXES)) or _is_folder(entry)
 
 
 def _natural_order(entry: os.DirEntry[str]) -> tuple[list[str | int], str]:

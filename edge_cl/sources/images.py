@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from edge_cl.compute import DecodingMemory
 from edge_cl.errors import UnreadableImageError
+from edge_cl.sources.colour import to_srgb
 from edge_cl.sources.decoding_cost import decoding_bytes
 
 PIXEL_LIMIT = 120_000_000
@@ -73,7 +74,7 @@ def to_square(
     ImageOps.exif_transpose(square, in_place=True)
     if square.mode == "RGBA":
         square = Image.alpha_composite(Image.new("RGBA", square.size, "white"), square)
-    return np.asarray(square if square.mode == "RGB" else square.convert("RGB"))
+    return np.asarray(to_srgb(square, image.info.get("icc_profile")))
 
 
 def to_8_bits(values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from safetensors import SafetensorError
+
 from edge_cl.errors import DamagedModelError, EdgeCLError
 from edge_cl.store.files import TEMPORARY_SUFFIX, sync_folder, write_whole
 from edge_cl.store.snapshot import DATA, FILE_NAME, Snapshot
@@ -38,7 +40,7 @@ class ModelFolder:
         while True:
             revision = self.revision()
             try:
-                return load(Snapshot.from_manifest(self.root / CURRENT))
+                return self._load(CURRENT, load)
             except DamagedModelError as damage:
                 if revision == self.revision():  # Otherwise a writer moved on; read its state.
                     return self._open_previous(load, damage)
@@ -79,9 +81,18 @@ class ModelFolder:
             sync_folder(self.root.resolve().parent)
         self._remove_unused()
 
+    def _load(self, manifest: str, load: Callable[[Snapshot], T]) -> T:
+        try:
+            return load(Snapshot.from_manifest(self.root / manifest))
+        except (LookupError, TypeError, ValueError, SafetensorError) as error:
+            # Checksums catch accidents, but not a model that was edited and signed again.
+            raise DamagedModelError(
+                f"{self.root / manifest} does not describe a model ({error!r})"
+            ) from error
+
     def _open_previous(self, load: Callable[[Snapshot], T], damage: DamagedModelError) -> T:
         try:
-            loaded = load(Snapshot.from_manifest(self.root / PREVIOUS))
+            loaded = self._load(PREVIOUS, load)
         except DamagedModelError:
             raise DamagedModelError(
                 f"{damage}, and no earlier state is whole. Restore {self.root} from a copy."
@@ -90,6 +101,9 @@ class ModelFolder:
         return loaded
 
     def _refuse_foreign_folder(self) -> None:
+        for link in (self.root / DATA, self.root / LOCK):
+            if link.is_symlink():
+                raise EdgeCLError(f"{link} links outside the model. Put the real one in its place.")
         if self.holds_model() or not self.root.exists():
             return
         if self.root.is_dir():

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from edge_cl.store.snapshot import Snapshot, checksum
 
+# Some file systems renumber their folders at every mount, which looks like a copy each time.
+MOST_ANCESTORS = 4
+
 
 def record_origin(snapshot: Snapshot) -> None:
     """Call before new statistics are written.
@@ -16,6 +19,9 @@ def record_origin(snapshot: Snapshot) -> None:
     if snapshot.facts.get("home", home) != home:
         images = sum(entry["images"] for entry in snapshot.facts["classes"])
         snapshot.files[f"ancestor/{images}"] = snapshot.files["statistics"]
+        oldest_first = sorted(snapshot.roles("ancestor/"), key=lambda role: int(role.split("/")[1]))
+        for role in oldest_first[:-MOST_ANCESTORS]:
+            del snapshot.files[role]
     snapshot.facts["home"] = home
 
 

@@ -16,6 +16,7 @@ from edge_cl.backbones.runtime import Session
 from edge_cl.backbones.taps import Tapped
 from edge_cl.backbones.torch_graph import TorchGraph
 from edge_cl.backbones.weights import load_pretrained
+from edge_cl.budget.candidates import default_spec
 from edge_cl.settings import Options
 from edge_cl.sources.images import to_square
 
@@ -45,8 +46,8 @@ def save_backbone(folder, architecture):
 @pytest.mark.parametrize("name", SHORT_NAMES)
 def test_named_backbones_equal_timm_and_learn(name, tmp_path):
     size = 56 if name == "dinov2-s" else 64
-    spec = Options(backbone=name, image_size=size).backbone_spec()
-    assert_graphs_equal_timm(spec, *converted(spec))
+    spec = default_spec(Options(backbone=name, image_size=size))
+    assert_graphs_equal_timm(spec, *(path.read_bytes() for path in converted(spec)[:2]))
     learner = Learner(tmp_path, backbone=name, image_size=size)
     learner.learn(*digits(range(3), 0, 25))
     assert learner.status().replay_owed == 0

@@ -15,6 +15,7 @@ from support import REPOSITORY, SIZE, digits, error_of, photo, run, run_json
 
 from edge_cl import EdgeCLError, Learner
 from edge_cl.backbones.catalog import SHORT_NAMES
+from edge_cl.compute import Compute
 from edge_cl.export import exporter, samples
 from edge_cl.export.fidelity import Fidelity
 from edge_cl.export.rounding import round_weights
@@ -111,6 +112,18 @@ def test_calibrated_for_tensorrt_keeps_its_rules(learner, tmp_path):
     assert_answers_alike(report.path, learner, 0.02)
 
 
+def test_the_jetson_nano_gets_half_precision_at_opset_13(learner, tmp_path):
+    exporting = Learner(learner.path, profile="jetson-nano")
+    if learner.status().backbone == "dinov2-s":
+        with pytest.raises(EdgeCLError, match="opset 13"):
+            exporting.export(tmp_path / "m.onnx")
+        return
+    assert exporting.export(tmp_path / "m.onnx").precision == "fp16"
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    assert onnx.load(tmp_path / "m.onnx").opset_import[0].version == 13
+    assert_answers_alike(tmp_path / "m.onnx", learner, 2e-3)
+
+
 def test_the_command_writes_labels_and_no_path(model, unseen, tmp_path):
     Learner(model).learn(photo(), '芒果, "ripe"')
     report = run_json("export", model, tmp_path / "m.onnx", "--calibrate", unseen, "--labels")
@@ -152,7 +165,7 @@ def test_one_fallen_class_fails_a_model_that_agrees_overall():
 
 
 def test_no_image_both_tunes_and_checks(trained, unseen):
-    predictor = Predictor(Snapshot.from_manifest(trained / "manifest.json"))
+    predictor = Predictor(Snapshot.from_manifest(trained / "manifest.json"), Compute())
     tuning, checking = samples.split(gather([unseen, unseen]), predictor)
     assert len({item.path for item in tuning.items + checking.items}) == 80 == 2 * len(tuning.items)
 

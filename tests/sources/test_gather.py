@@ -22,13 +22,13 @@ def found(source, root):
     ]
 
 
-def test_the_folder_that_holds_an_image_labels_it(tmp_path):
-    make(tmp_path, "fruit/apple/10.JPG", "fruit/apple/9", "milk/a.png", "loose.jpg")
+def test_a_class_folder_labels_everything_below_it(tmp_path):
+    make(tmp_path, "apple/monday/10.JPG", "apple/monday/9", "milk/monday/a.png", "loose.jpg")
     assert found(tmp_path, tmp_path) == [
-        ("fruit/apple/9", "apple"),
-        ("fruit/apple/10.JPG", "apple"),
+        ("apple/monday/9", "apple"),
+        ("apple/monday/10.JPG", "apple"),
         ("loose.jpg", None),
-        ("milk/a.png", "milk"),
+        ("milk/monday/a.png", "milk"),
     ]
 
 
@@ -41,6 +41,7 @@ def test_clutter_is_passed_over_but_classes_named_like_it_are_not(tmp_path):
 def test_links_are_followed_and_loops_end(tmp_path):
     make(tmp_path, "elsewhere/1.jpg", "photos/a/2.jpg")
     (tmp_path / "photos/b").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "photos/a/above").symlink_to(tmp_path)
     (tmp_path / "photos/a/up").symlink_to(tmp_path / "photos")
     assert found(tmp_path / "photos", tmp_path) == [
         ("photos/a/2.jpg", "a"),
@@ -60,6 +61,8 @@ def test_splits_never_become_classes_but_a_train_may(tmp_path):
         gather_labelled(tmp_path / "set")
     assert {item.label for item in gather_labelled(tmp_path / "vehicles")} == {"bus", "train"}
     assert len(gather(tmp_path / "set")) == 2
+    with pytest.raises(EdgeCLError, match="splits"):
+        gather_labelled(make(tmp_path / "only", "train/a/1.jpg", "train/b/1.jpg"))
 
 
 def test_labels_stay_text(tmp_path):

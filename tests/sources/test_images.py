@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageCms
 from support import photo
 
 from edge_cl.errors import UnreadableImageError
@@ -126,3 +126,19 @@ def test_the_format_samples_all_decode_to_a_picture(data):
     for path in samples:
         with path.open("rb") as file:
             assert decode(file, 32).std() > 1, path
+
+
+def test_an_embedded_colour_profile_is_applied_and_a_broken_one_ignored():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    # Trading the names of two primaries describes a file whose red and blue are swapped.
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    stored = Image.merge("RGB", photo().split()[::-1])
+    assert (
+        difference(decode(saved(stored, "PNG", icc_profile=swapped), 32), to_square(photo(), 32))
+        < 1
+    )
+    assert (
+        difference(decode(saved(photo(), "PNG", icc_profile=b"junk"), 32), to_square(photo(), 32))
+        == 0
+    )

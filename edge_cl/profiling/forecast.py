@@ -1,0 +1,46 @@
+"""What a plan predicts for each figure that the profiler measures."""
+
+from typing import Any
+
+from edge_cl.budget.plan import Plan
+from edge_cl.lesson import CHUNK
+
+
+def forecast(plan: Plan, images: int) -> dict[str, Any]:
+    speeds, sizes, settings = plan.speeds, plan.shape.footprint, plan.settings
+    assert speeds is not None
+    steps = float(settings.replay_steps)
+    if plan.budget.rate:
+        steps = min(steps, max(0, 1 / plan.budget.rate - speeds.stream) / speeds.replay)
+    each = speeds.stream + steps * speeds.replay
+    # An image waits for the rest of its chunk and for its replay, or else behind the look-ahead.
+    wait = each - speeds.stream / 2 if settings.replay_steps else 1.5 * each
+    has_top = settings.buffer > 0
+    alone = plan.compute.threads * (
+        speeds.decode + speeds.backbone * (1 + has_top * sizes.top_flops / sizes.backbone_flops)
+    )
+    readout = 4 * plan.work.classes * (sizes.features + has_top * sizes.embedding)
+    trained = (
+        sizes.top_bytes
+        + 2 * sizes.trained_bytes * bool(steps)
+        + 2 * settings.buffer * sizes.embedding
+    )
+    rewritten = plan.memory["statistics"] + readout + has_top * trained
+    latents = settings.buffer * sizes.latent_bytes
+    return {
+        "peak_memory_bytes": sum(plan.memory.values()),
+        "memory_by_part": plan.memory,
+        "images_per_second": 1 / each,
+        "ms_per_image_by_stage": {
+            "decode": 1000 * speeds.decode,
+            "backbone": 1000 * speeds.backbone,
+            "statistics": 1000 * speeds.statistics,
+            "replay": 1000 * steps * speeds.replay,
+        },
+        "commit_seconds": speeds.commit(settings.buffer if steps else min(images, settings.buffer)),
+        "learn_latency_ms": {"p50": 1000 * CHUNK * wait},
+        "predict_latency_ms": {"p50": 1000 * alone},
+        "flops_per_image": int(sizes.backbone_flops + steps * 6 * sizes.top_flops),
+        "disk_bytes": sizes.backbone_bytes + rewritten + latents,
+        "bytes_written": rewritten + min(images * sizes.latent_bytes, latents),
+    }
