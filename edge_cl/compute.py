@@ -23,6 +23,13 @@ class DecodingMemory:
         return self.allowance < AMPLE_BYTES
 
     @contextmanager
+    def lend(self) -> Iterator[None]:
+        """Stop decoding meanwhile, so that other work can use the allowance."""
+        with self._freed:
+            self._freed.wait_for(lambda: not self._in_use)
+            yield
+
+    @contextmanager
     def reserve(self, size: int) -> Iterator[None]:
         if size > self.allowance:
             raise UnreadableImageError(

@@ -128,6 +128,7 @@ class Lesson:
 
     @stage("commit")
     def _commit(self) -> None:
-        release_freed_memory()
-        self._model.commit(self._folder)
-        release_freed_memory()
+        with self._model.plan.compute.decoding.lend():
+            release_freed_memory()
+            self._model.commit(self._folder)
+            release_freed_memory()

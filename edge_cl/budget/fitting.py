@@ -5,11 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from edge_cl.backbones.footprint import Footprint
-from edge_cl.budget.memory_model import MB, Shape, Workload, predict_memory
+from edge_cl.budget.memory_model import (
+    MB,
+    Shape,
+    Workload,
+    predict_memory,
+    predict_streaming_memory,
+)
 
 BATCHES = (16, 8, 4)
 FEWEST_SLOTS, SLOT_STEP = 200, 50
-MARGIN = 1.04
+MARGIN = 1.06
 ROOM_FOR_A_PHOTO = 52 * MB  # Decodes 12 megapixels of PNG or progressive JPEG.
 CLASSES_TO_GROW_TO = 100
 
@@ -48,7 +54,8 @@ class Fitter:
         full = Workload(
             work.images, max(work.known_images, shape.slots), max(work.classes, CLASSES_TO_GROW_TO)
         )
-        return int(MARGIN * sum(predict_memory(shape, full).values())) + ROOM_FOR_A_PHOTO
+        decoding = MARGIN * predict_streaming_memory(shape, full) + ROOM_FOR_A_PHOTO
+        return int(max(MARGIN * sum(predict_memory(shape, full).values()), decoding))
 
     def _shapes(
         self, footprint: Footprint, method: str, device: str, may_pause: bool

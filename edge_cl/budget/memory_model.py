@@ -12,7 +12,8 @@ from edge_cl.memory import holdout
 from edge_cl.methods.discriminant import STRIP
 
 MB = 10**6
-INTERPRETER = 62 * MB  # Python, NumPy, Pillow and ONNX Runtime.
+INTERPRETER = 72 * MB  # Python, NumPy, Pillow and ONNX Runtime.
+SOLVER = 10 * MB
 TORCH_CUDA_BUILD, TORCH_CPU_BUILD = 560 * MB, 260 * MB
 CUDA_CONTEXT = 1000 * MB  # From reports by others; not measured.
 BYTES_A_LISTED_IMAGE, BYTES_A_DIGEST = 260, 40
@@ -36,44 +37,67 @@ class Shape:
 
 
 def predict_memory(shape: Shape, work: Workload) -> dict[str, int]:
-    """Bytes by part; their sum is the peak."""
-    sizes, has_top = shape.footprint, shape.slots > 0
-    images = work.images + work.known_images
+    """Bytes by part; their sum is the peak, with images that are small to decode."""
+    return _held(shape, work) | {"working": _streaming(shape) + _occasional(shape, work)}
+
+
+def predict_streaming_memory(shape: Shape, work: Workload) -> int:
+    """What is in use while images are decoded, which is never during a commit."""
+    return sum(_held(shape, work).values()) + _streaming(shape)
+
+
+def _held(shape: Shape, work: Workload) -> dict[str, int]:
+    sizes, images = shape.footprint, work.images + work.known_images
     slots = min(shape.slots, images)
-    sample = 4 * sizes.features + has_top * sizes.latent_bytes
-    scatter = 2 * sizes.features * (sizes.features + STRIP)
-    class_means = 4 * work.classes * sizes.features
     activations = shape.threads * 4 * sizes.largest_activation_bytes
+    held_out = min(holdout.CAPACITY, images // holdout.EVERY) * _sample_bytes(shape)
     parts = {
         "runtime": INTERPRETER + BYTES_A_LISTED_IMAGE * work.images + BYTES_A_DIGEST * images,
-        "networks": int(1.2 * sizes.backbone_bytes) + activations + has_top * 3 * sizes.top_bytes,
-        "statistics": scatter
-        + class_means
-        + min(holdout.CAPACITY, images // holdout.EVERY) * sample,
+        "networks": int(1.2 * sizes.backbone_bytes) + activations + bool(slots) * sizes.top_bytes,
+        "statistics": _scatter_bytes(sizes) + 4 * work.classes * sizes.features + held_out,
         "buffer": slots * (sizes.latent_bytes + 2 * sizes.embedding),
         "torch": 0,
     }
-    stream = 3 * images_in_flight(shape.threads) * sample
-    solving = 3 * scatter + 6 * class_means + 12 * work.classes**2 + 8 * slots * sizes.embedding
-    solving += has_top * (sizes.top_bytes + activations)
-    # ONNX Runtime holds the weights twice while it loads them.
-    loading = sizes.backbone_bytes - parts["buffer"] * (not work.known_images)
-    training = 0
     if shape.batch or shape.device == "cuda":
         parts["torch"] = _torch_bytes() + 3 * sizes.top_bytes + 4 * sizes.trained_bytes
         parts["buffer"] += 4 * slots * sizes.embedding
-        training = 2 * shape.batch * sizes.top_activation_bytes + 2 * sizes.trained_bytes
     if shape.device == "cuda":
         on_gpu = 2 * sizes.backbone_bytes + shape.slots * sizes.latent_bytes
         parts["torch"] += CUDA_CONTEXT + on_gpu + 3 * GPU_BATCH * sizes.largest_activation_bytes
-    return parts | {"working": max(loading, stream + solving + training)}
+    return parts
+
+
+def _streaming(shape: Shape) -> int:
+    training = 2 * shape.batch * shape.footprint.top_activation_bytes
+    return 3 * images_in_flight(shape.threads) * _sample_bytes(shape) + training
+
+
+def _occasional(shape: Shape, work: Workload) -> int:
+    """The larger of loading the backbone and of a commit."""
+    sizes, slots = shape.footprint, min(shape.slots, work.images + work.known_images)
+    solving = (
+        SOLVER
+        + 3 * _scatter_bytes(sizes)
+        + 24 * work.classes * sizes.features
+        + 12 * work.classes**2
+    )
+    embedding = 3 * sizes.top_bytes + 4 * slots * sizes.embedding if slots else 0
+    return max(int(0.45 * sizes.backbone_bytes), solving + embedding)
+
+
+def _sample_bytes(shape: Shape) -> int:
+    return 4 * shape.footprint.features + bool(shape.slots) * shape.footprint.latent_bytes
+
+
+def _scatter_bytes(sizes: Footprint) -> int:
+    return 2 * sizes.features * (sizes.features + STRIP)
 
 
 def predict_answering_memory(shape: Shape, work: Workload) -> int:
-    parts = predict_memory(shape, work)
-    readout = 4 * work.classes * (shape.footprint.features + shape.footprint.embedding)
-    loading = shape.footprint.backbone_bytes
-    return parts["runtime"] + parts["networks"] + parts["torch"] + 2 * readout + loading
+    parts, sizes = _held(shape, work), shape.footprint
+    readout = 4 * work.classes * (sizes.features + sizes.embedding)
+    top = 2 * sizes.top_bytes * bool(shape.slots)
+    return parts["runtime"] + parts["networks"] + parts["torch"] + top + 2 * readout
 
 
 @cache

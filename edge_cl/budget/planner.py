@@ -12,7 +12,13 @@ from edge_cl.budget import candidates, limits
 from edge_cl.budget.candidates import Candidate
 from edge_cl.budget.fitting import BATCHES, MARGIN, ROOM_FOR_A_PHOTO, Fitter
 from edge_cl.budget.machine import Machine
-from edge_cl.budget.memory_model import MB, Shape, Workload, predict_memory
+from edge_cl.budget.memory_model import (
+    MB,
+    Shape,
+    Workload,
+    predict_memory,
+    predict_streaming_memory,
+)
 from edge_cl.budget.pacer import START_SECONDS, TORCH_START_SECONDS
 from edge_cl.budget.plan import Plan, Stored
 from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
@@ -23,7 +29,8 @@ from edge_cl.settings import DEFAULT_BUFFER, Options, Settings
 from edge_cl.sources.item import Item
 
 MOST_REPLAY_STEPS = 3
-LEAST_REPLAY_SHARE = 0.25  # With less than this, torch's memory buys nothing.
+# With a smaller share of its steps or slots, or a smaller gain, replay is not worth torch.
+LEAST_REPLAY_SHARE, LEAST_REPLAY_GAIN = 0.25, 0.003
 FEWEST_WORTH_TIMING = 64
 TYPICAL_LESSON = 2000  # A first lesson of three photos says nothing about the ones to come.
 
@@ -165,7 +172,9 @@ class Planner:
         shape = option.shape
         if not shape.batch:
             return option.candidate.accuracy(0)
-        return option.candidate.accuracy(min(replay_share, math.sqrt(shape.slots / self._slots)))
+        slot_share = shape.slots / self._slots
+        share = min(replay_share, math.sqrt(slot_share)) if slot_share >= LEAST_REPLAY_SHARE else 0
+        return option.candidate.accuracy(share) - LEAST_REPLAY_GAIN
 
     def _estimate(self, option: Option, timed: Option) -> Speeds:
         ours, theirs = option.candidate, timed.candidate
@@ -190,7 +199,7 @@ class Planner:
         return self._measured[spec]
 
     def _compute(self, shape: Shape) -> Compute:
-        spare = (self._limit or math.inf) - MARGIN * sum(predict_memory(shape, self._work).values())
+        spare = (self._limit or math.inf) - MARGIN * predict_streaming_memory(shape, self._work)
         return Compute(shape.device, shape.threads, DecodingMemory(max(spare, ROOM_FOR_A_PHOTO)))
 
     def _settings(self, chosen: Option) -> Settings:

@@ -19,10 +19,10 @@ from edge_cl.sources.item import Item, load
 
 TIMED_RUNS, TIMED_IMAGES, GPU_TIMED_BATCH = 5, 6, 16
 # As multiples of the backbone's time for the same number of FLOPs, in ONNX Runtime.
-TRAINING_COST, EMBEDDING_COST = 3.2, 0.9
-STATISTICS_COST = 1.0
-STREAM_OVERHEAD = 1.1
-SOLVING_FLOPS_PER_CUBED_FEATURE = 12
+TRAINING_COST, EMBEDDING_COST = 4.5, 1.1
+STATISTICS_COST = 5.0
+STREAM_OVERHEAD = 1.03
+SOLVING_FLOPS_PER_CUBED_FEATURE = 7
 
 
 @dataclass(frozen=True)

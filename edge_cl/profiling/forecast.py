@@ -13,8 +13,7 @@ def forecast(plan: Plan, images: int) -> dict[str, Any]:
     if plan.budget.rate:
         steps = min(steps, max(0, 1 / plan.budget.rate - speeds.stream) / speeds.replay)
     each = speeds.stream + steps * speeds.replay
-    # An image waits for the rest of its chunk and for its replay, or else behind the look-ahead.
-    wait = each - speeds.stream / 2 if settings.replay_steps else 1.5 * each
+    wait = each - speeds.stream / 2  # For the rest of its chunk, and for that chunk's replay.
     has_top = settings.buffer > 0
     alone = plan.compute.threads * (
         speeds.decode + speeds.backbone * (1 + has_top * sizes.top_flops / sizes.backbone_flops)

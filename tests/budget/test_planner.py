@@ -9,7 +9,7 @@ from edge_cl import EdgeCLError
 from edge_cl.backbones import runtime
 from edge_cl.budget.candidates import measured
 from edge_cl.budget.machine import Machine
-from edge_cl.budget.memory_model import MB, Workload
+from edge_cl.budget.memory_model import MB, Workload, predict_streaming_memory
 from edge_cl.budget.planner import Planner
 from edge_cl.budget.profiles import built_in, load_profile
 from edge_cl.budget.units import parse_size
@@ -56,7 +56,11 @@ def test_without_a_budget_the_default_stands():
 def test_plans_fit_and_more_memory_never_picks_a_worse_learner(megabytes, more, cores):
     machine = replace(LAPTOP, cores=cores)
     small, large = (plan(machine, memory=size * MB) for size in (megabytes, megabytes + more))
-    assert sum(small.memory.values()) + small.compute.decoding.allowance <= megabytes * MB
+    assert sum(small.memory.values()) <= megabytes * MB
+    assert (
+        predict_streaming_memory(small.shape, small.work) + small.compute.decoding.allowance
+        <= megabytes * MB
+    )
     assert table_accuracy(large) >= table_accuracy(small) - 0.005
 
 
