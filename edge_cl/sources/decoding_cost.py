@@ -6,9 +6,9 @@ from typing import BinaryIO
 from PIL import Image
 
 # Bytes a pixel that each decoder needs beside Pillow's own image.
-DECODER_BYTES = {"WEBP": 12.5, "HEIF": 6, "AVIF": 6, "JPEG2000": 16, "TIFF": 4}
+DECODER_BYTES = {"WEBP": 12.5, "HEIF": 4, "AVIF": 6, "JPEG2000": 16, "TIFF": 2}
 # Bytes a pixel for Pillow's image and the copies that make it 8-bit RGB.
-MODE_BYTES = {"L": 1, "RGB": 4, "CMYK": 4, "RGBA": 8, "P": 9, "1": 9, "LA": 12, "I;16": 9}
+MODE_BYTES = {"L": 1, "RGB": 4, "CMYK": 4, "RGBA": 8, "P": 6, "1": 9, "LA": 12, "I;16": 9}
 OTHER_MODE_BYTES = 13
 
 
