@@ -1,6 +1,7 @@
 PYTHON ?= python3
 OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
+PYTEST := pytest --numprocesses 2 --dist loadfile
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: setup demo test test-oldest lint
@@ -14,13 +15,16 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/python examples/demo.py $(if $(DATA),"$$DATA")
 
+# Two test processes share the cores.
+test test-oldest: export OMP_NUM_THREADS := 1
+
 test: setup
-	$(BIN)/pytest
+	$(BIN)/$(PYTEST)
 
 test-oldest:
 	$(OLDEST_PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install --constraint tests/oldest-constraints.txt --editable ".[dev]"
-	EDGE_CL_CACHE="$$PWD/.venv-oldest/cache" .venv-oldest/bin/pytest
+	EDGE_CL_CACHE="$$PWD/.venv-oldest/cache" .venv-oldest/bin/$(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check .

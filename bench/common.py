@@ -61,10 +61,16 @@ def parser(description: str) -> argparse.ArgumentParser:
 
 
 class Results:
-    """Prints each row, and keeps bench/results/NAME.json up to date."""
+    """Prints each row, and keeps bench/results/NAME.json up to date.
 
-    def __init__(self, name: str) -> None:
-        self.path, self.rows = RESULTS / f"{name}.json", []
+    With `identity`, the file's rows stay until one with the same values under those keys comes.
+    """
+
+    def __init__(self, name: str, identity: tuple[str, ...] = ()) -> None:
+        self.path, self.identity = RESULTS / f"{name}.json", identity
+        self.rows = (
+            json.loads(self.path.read_text())["rows"] if identity and self.path.exists() else []
+        )
 
     def add(self, **row) -> None:
         row = {
@@ -72,6 +78,12 @@ class Results:
             for key, value in row.items()
         }
         print(json.dumps(row), flush=True)
+        if self.identity:
+            self.rows = [
+                old
+                for old in self.rows
+                if any(old.get(key) != row.get(key) for key in self.identity)
+            ]
         self.rows.append(row)
         lines = ",\n".join(f"  {json.dumps(row)}" for row in self.rows)
         self.path.write_text(f'{{"machine": {json.dumps(machine())},\n "rows": [\n{lines}\n]}}\n')

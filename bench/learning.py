@@ -26,12 +26,15 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--peer-python", help="a Python that has avalanche-lib")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the last models")
+    parser.add_argument("--sets", nargs="+", default=list(common.SETS))
+    parser.add_argument("--methods", nargs="+", default=["frozen", "adapt"])
     arguments = parser.parse_args()
-    results = common.Results("learning")
+    results = common.Results("learning", ("data", "method", "command"))
     photo = next((arguments.data / "grocery/test").glob("*/*"))
     with common.scratch() as scratch:
         work = arguments.keep or Path(scratch)
-        for name, options in common.SETS.items():
+        for name in arguments.sets:
+            options = common.SETS[name]
             common.edge_cl(
                 "learn", Path(scratch, f"cache-{name}"), photo, "--label", "warm", *options
             )
@@ -39,7 +42,7 @@ def main() -> None:
                 script = Path(__file__).with_name("avalanche_slda.py")
                 peer = common.measure(arguments.peer_python, script, arguments.data / name)
                 results.add(data=name, method="avalanche", **peer.json, peak_mb=peer.peak_mb)
-            for method in ("frozen", "adapt"):
+            for method in arguments.methods:
                 runs = [
                     learn_and_evaluate(
                         work / f"{name}-{method}",
@@ -51,6 +54,8 @@ def main() -> None:
                 means = {key: mean(run[key] for run in runs) for key in runs[0]}
                 by_seed = [round(run["accuracy"], 4) for run in runs]
                 results.add(data=name, method=method, **means, accuracy_by_seed=by_seed)
+        if not (work / "grocery-adapt").exists():
+            return
         for label, command in {
             "predict one photo": (common.EDGE_CL, "predict", work / "grocery-adapt", photo),
             "import torch": (sys.executable, "-c", "import torch"),

@@ -28,10 +28,12 @@ def validation_folds(data: Path, name: str, work: Path) -> list[tuple[Path, Path
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--candidate", action="append", help="options for learn, in quotes")
+    parser.add_argument("--sets", nargs="+", default=list(common.SETS))
     arguments = parser.parse_args()
-    results = common.Results("validation")
+    results = common.Results("validation", ("data", "options"))
     with common.scratch() as work:
-        for name, options in common.SETS.items():
+        for name in arguments.sets:
+            options = common.SETS[name]
             folds = validation_folds(arguments.data, name, Path(work))
             for index, candidate in enumerate(arguments.candidate or CANDIDATES):
                 scores = []

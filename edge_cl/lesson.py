@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from edge_cl.backbones.pipeline import Outcome, process
-from edge_cl.backbones.runtime import open_graph
 from edge_cl.budget.pacer import Pacer
 from edge_cl.budget.process_memory import release_freed_memory
 from edge_cl.interrupts import deferred_interrupts
@@ -52,17 +51,16 @@ class Lesson:
     def teach(self, items: list[Item], order: str, *, progress: bool) -> LessonReport:
         model, report = self._model, self._report
         settings, compute = model.plan.settings, model.plan.compute
-        model.method.begin(compute, self._pacer)
         classes_before = len(model.labels)
         items, report.skipped = split_unlabelled(items)
         if order == "shuffled":
             np.random.default_rng([settings.seed, model.images]).shuffle(items)
-        backbone = open_graph(model.snapshot.path("backbone"), compute.device)
+        encode = model.method.begin(compute, self._pacer, model.snapshot.path("backbone"))
         release_freed_memory()
         outcomes = process(
             items,
             settings.image_size,
-            lambda pixels: model.method.encode(*backbone.run(pixels)),
+            encode,
             compute,
             known=model.ledger,
             overlap=compute.device != "cpu" or not settings.replay_steps,

@@ -8,13 +8,14 @@ from edge_cl.backbones.cache import converted
 from edge_cl.budget.plan import Plan
 from edge_cl.methods.adapt import Adapt
 from edge_cl.methods.frozen import Frozen
+from edge_cl.methods.method import Method
+from edge_cl.settings import OWN_METHODS
 from edge_cl.sources.labels import identity
 from edge_cl.store.folder import ModelFolder
 from edge_cl.store.ledger import Ledger
 from edge_cl.store.lineage import record_origin
 from edge_cl.store.snapshot import Snapshot
 
-METHOD_CLASSES = {"adapt": Adapt, "frozen": Frozen}
 log = logging.getLogger(__name__)
 
 
@@ -22,7 +23,7 @@ class Model:
     def __init__(self, plan: Plan, snapshot: Snapshot) -> None:
         self.plan, self.snapshot = plan, snapshot
         self.rng = np.random.default_rng(plan.settings.seed)
-        self.method = METHOD_CLASSES[plan.settings.method](plan.settings, self.rng)
+        self.method = _method(plan, self.rng)
         self.ledger = Ledger()
         self.labels = snapshot.labels  # A class's id is its position.
         self._class_ids = {identity(label): index for index, label in enumerate(self.labels)}
@@ -33,7 +34,7 @@ class Model:
         graphs, snapshot = converted(plan.spec), Snapshot(folder.root)
         snapshot.write("backbone", graphs.backbone.read_bytes())
         model = cls(plan, snapshot)
-        if isinstance(model.method, Adapt):
+        if hasattr(model.method, "top"):
             model.method.top = graphs.top.read_bytes()
         return model
 
@@ -48,7 +49,7 @@ class Model:
 
     @property
     def images(self) -> int:
-        return int(self.method.statistics.counts.sum())
+        return int(self.method.counts.sum())
 
     @property
     def has_new_plan(self) -> bool:
@@ -78,7 +79,7 @@ class Model:
         record_origin(snapshot)
         self.method.save(snapshot)
         self.ledger.save(snapshot)
-        counts = self.method.statistics.counts.tolist()
+        counts = self.method.counts.tolist()
         snapshot.facts |= self.plan.facts() | {
             "classes": [
                 {"id": index, "label": label, "images": counts[index]}
@@ -88,3 +89,11 @@ class Model:
         }
         folder.commit(snapshot, parent=self.snapshot)
         self.snapshot = snapshot
+
+
+def _method(plan: Plan, rng: np.random.Generator) -> Method:
+    if plan.settings.method in OWN_METHODS:
+        return (Adapt if plan.settings.method == "adapt" else Frozen)(plan.settings, rng)
+    from edge_cl.methods.pixels import Pixels
+
+    return Pixels(plan.settings, rng, plan.shape.footprint)

@@ -7,9 +7,11 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def with_bar(images: Iterable[T], total: int, action: str, *, show: bool) -> Iterable[T]:
+def with_bar(
+    things: Iterable[T], total: int, action: str, *, show: bool, unit: str = "images"
+) -> Iterable[T]:
     if not (show and total > 1 and sys.stderr.isatty()):
-        return images
+        return things
     from tqdm import tqdm
 
-    return tqdm(images, action, total, leave=False, unit=" images")
+    return tqdm(things, action, total, leave=False, unit=f" {unit}")

@@ -24,6 +24,15 @@ def join(parts: Sequence[Rows]) -> Rows:
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
+def even_batches(rows: Rows, most: int) -> list[Rows]:
+    """Batches of up to `most` rows, with no small one left at the end."""
+    total = count(rows)
+    batches = -(-total // most)
+    return [
+        take(rows, slice(n * total // batches, (n + 1) * total // batches)) for n in range(batches)
+    ]
+
+
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from edge_cl.backbones import catalog
 from edge_cl.errors import EdgeCLError
 
-METHODS = ("adapt", "frozen")
+OWN_METHODS = ("adapt", "frozen")
+# The published methods that a MODEL can hold, with their retrieval.
+PIXEL_METHODS = {"er": "uniform", "mir": "mir", "aser": "aser", "scr": "uniform"}
+METHODS = (*OWN_METHODS, *PIXEL_METHODS)
 RETRIEVALS = ("aser", "mir", "uniform")
 DEVICES = ("auto", "cpu", "cuda")
-DEFAULT_BUFFER = 2000
+USUAL_SLOTS = (2000, 5000)  # The more, the smaller a latent is.
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Options:
         ):
             raise EdgeCLError(f"The rate must be above 0 images a second, not {self.rate}.")
         self._check_replay_options(self.method)
+        if self.backbone == catalog.FROM_SCRATCH and self.method in OWN_METHODS:
+            raise EdgeCLError(f"The method {self.method} needs a pretrained backbone.")
 
     def check_against(self, stored: Settings) -> None:
         backbone = self.backbone and catalog.public_name(self.backbone)
@@ -78,6 +83,8 @@ class Options:
         self._check_replay_options(stored.method)
 
     def _check_replay_options(self, method: str | None) -> None:
+        if method in PIXEL_METHODS and self.retrieval not in (None, PIXEL_METHODS[method]):
+            raise EdgeCLError(f"The method {method} has its own retrieval. Leave --retrieval out.")
         if method == "frozen" and (self.retrieval or self.buffer):
             raise EdgeCLError(
                 "The frozen method does not replay, so it takes no --retrieval or --buffer. "

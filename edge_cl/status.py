@@ -41,7 +41,9 @@ class Status:
             replay_owed=facts.get("replay_owed", 0),
             replay_paused="buffer" in facts and not settings["replay_steps"],
             budget={key: facts["budget"][key] for key in ("profile", "memory", "rate", "threads")},
-            holds=HOLDS[settings["method"]],
+            holds=HOLDS.get(
+                settings["method"], "the pictures in its buffer, at the network's input size"
+            ),
             disk_bytes=snapshot.verify(),
             format=FORMAT,
         )

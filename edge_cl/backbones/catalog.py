@@ -13,6 +13,7 @@ SHORT_NAMES = {
 }
 DEFAULT_BACKBONE = "mobilenetv3-l"
 DEFAULT_IMAGE_SIZE = 224
+FROM_SCRATCH, FROM_SCRATCH_IMAGE_SIZE = "reduced-resnet-18", 32
 SMALLEST_IMAGE_SIZE, LARGEST_IMAGE_SIZE = 32, 1024
 
 
@@ -38,6 +39,10 @@ class BackboneSpec:
 def public_name(backbone: str) -> str:
     """Holds no path, so it may be stored and exported."""
     return Path(backbone).name
+
+
+def default_image_size(name: str) -> int:
+    return FROM_SCRATCH_IMAGE_SIZE if name == FROM_SCRATCH else DEFAULT_IMAGE_SIZE
 
 
 def default_depth(name: str) -> int:

@@ -1,10 +1,7 @@
 """Convert a timm model to two ONNX graphs. Run as a program, so that its memory is given back."""
 
-import inspect
-import io
 import json
 import logging
-import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,9 +15,11 @@ import torch
 from edge_cl import subprocesses
 from edge_cl.backbones import graphs
 from edge_cl.backbones.cache import Converted
-from edge_cl.backbones.catalog import BackboneSpec
+from edge_cl.backbones.catalog import FROM_SCRATCH, BackboneSpec
+from edge_cl.backbones.reduced_resnet import ReducedResNet, empty_trunk
 from edge_cl.backbones.survey import survey
 from edge_cl.backbones.taps import Tapped
+from edge_cl.backbones.tracing import trace
 from edge_cl.backbones.weights import load_pretrained
 from edge_cl.errors import EdgeCLError
 from edge_cl.store.files import write_whole
@@ -28,12 +27,14 @@ from edge_cl.store.files import write_whole
 
 def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
     """Return the backbone (image -> features, latent) and the top (latent -> embedding)."""
+    if spec.name == FROM_SCRATCH:
+        return empty_trunk(spec.image_size), ReducedResNet(spec.image_size).to_top(normalised=False)
     timm.layers.set_fused_attn(False)  # Plain attention traces to a graph with fewer shape sums.
     pretrained = load_pretrained(spec)
     image_shape = (spec.image_size, spec.image_size, 3)
     example = torch.zeros((2, *image_shape), dtype=torch.uint8)
     try:
-        whole = _trace(Tapped(pretrained).eval(), example)
+        whole = trace(Tapped(pretrained).eval(), example, "image", ["features", "embedding"])
     except (RuntimeError, AssertionError, AttributeError) as error:
         raise EdgeCLError(
             f"The backbone {spec.name} cannot be converted at {spec.image_size} px: {error}"
@@ -61,29 +62,6 @@ def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
         graphs.build(graph.node, graph.initializer, [image], [features, latent]),
         graphs.build(graph.node, graph.initializer, [latent], [embedding]),
     )
-
-
-def _trace(network: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
-    # The tracing exporter is the one that writes opset 17 in every supported torch.
-    has_choice = "dynamo" in inspect.signature(torch.onnx.export).parameters
-    content = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            network,
-            (example,),
-            content,  # type: ignore[arg-type]
-            opset_version=graphs.OPSET,
-            input_names=["image"],
-            output_names=["features", "embedding"],
-            dynamic_axes={"image": {0: "batch"}},
-            **({"dynamo": False} if has_choice else {}),  # type: ignore[arg-type]
-        )
-    model = onnx.load_from_string(content.getvalue())
-    for node in model.graph.node:
-        node.doc_string = ""  # It may hold this machine's paths.
-    graphs.inline_aliases(model.graph)
-    return model
 
 
 def convert_into(spec: dict[str, Any], folder: str) -> None:

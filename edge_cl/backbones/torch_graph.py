@@ -50,8 +50,8 @@ class TorchGraph:
             for index, node in enumerate(self._nodes)
         ]
 
-    def __call__(self, batch: Tensor) -> list[Tensor]:
-        values: dict[str, Any] = {"": None, self._input: batch, **self.constants}
+    def __call__(self, batch: Tensor, weights: dict[str, Tensor] | None = None) -> list[Tensor]:
+        values: dict[str, Any] = {"": None, self._input: batch, **self.constants, **(weights or {})}
         for step in self._steps:
             result = step.operation(*(values[name] for name in step.inputs))
             results = result if isinstance(result, tuple) else (result,)

@@ -12,9 +12,14 @@ from edge_cl.budget.memory_model import (
     predict_memory,
     predict_streaming_memory,
 )
+from edge_cl.settings import USUAL_SLOTS
 
 BATCHES = (16, 8, 4)
+# The published methods fix their batches. These are the sizes that take as much memory as theirs,
+# counting their scoring passes and the tracing of their network at each commit.
+PIXEL_BATCHES = {"er": 32, "mir": 40, "aser": 40, "scr": 160}
 FEWEST_SLOTS, SLOT_STEP = 200, 50
+USUAL_BUFFER_BYTES = 45 * MB
 MARGIN = 1.06
 ROOM_FOR_A_PHOTO = 52 * MB  # Decodes 12 megapixels of PNG or progressive JPEG.
 CLASSES_TO_GROW_TO = 100
@@ -25,8 +30,12 @@ class Fitter:
     limit: int | None
     work: Workload
     threads: int
-    slots: int
+    slots: int | None  # None for the default.
     slots_are_explicit: bool
+
+    def wanted_slots(self, footprint: Footprint) -> int:
+        affordable = USUAL_BUFFER_BYTES // footprint.latent_bytes // SLOT_STEP * SLOT_STEP
+        return self.slots or min(max(affordable, USUAL_SLOTS[0]), USUAL_SLOTS[1])
 
     def fit(
         self, footprint: Footprint, method: str, device: str, *, may_pause: bool
@@ -61,7 +70,8 @@ class Fitter:
         self, footprint: Footprint, method: str, device: str, may_pause: bool
     ) -> Iterator[Shape]:
         batches = [0] if method == "frozen" else [*BATCHES, 0] if may_pause else list(BATCHES)
-        slots = 0 if method == "frozen" else self.slots
+        batches = [PIXEL_BATCHES[method]] if method in PIXEL_BATCHES else batches
+        slots = 0 if method == "frozen" else self.wanted_slots(footprint)
         for replays in (True, False):
             for place in dict.fromkeys((device, "cpu")):
                 for batch in (batch for batch in batches if bool(batch) == replays):

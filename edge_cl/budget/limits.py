@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from edge_cl.budget.machine import Machine
 from edge_cl.budget.profiles import Profile, load_profile
 from edge_cl.errors import EdgeCLError
-from edge_cl.settings import Options
+from edge_cl.settings import PIXEL_METHODS, Options
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def resolve(options: Options, stored: Budget | None, machine: Machine) -> tuple[
         budget = Budget(
             profile.name, given.memory, given.rate, profile.threads, given.buffer or budget.buffer
         )
-        if stored is None:
+        if stored is None and options.method not in PIXEL_METHODS:
             unset = [
                 name
                 for name in ("method", "backbone", "image_size", "depth")

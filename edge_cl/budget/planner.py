@@ -25,10 +25,10 @@ from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
 from edge_cl.budget.units import format_size
 from edge_cl.compute import Compute, DecodingMemory
 from edge_cl.errors import BudgetError
-from edge_cl.settings import DEFAULT_BUFFER, Options, Settings
+from edge_cl.settings import PIXEL_METHODS, Options, Settings
 from edge_cl.sources.item import Item
 
-MOST_REPLAY_STEPS = 3
+MOST_REPLAY_STEPS, PUBLISHED_BATCH = 3, 10
 # With a smaller share of its steps or slots, or a smaller gain, replay is not worth torch.
 LEAST_REPLAY_SHARE, LEAST_REPLAY_GAIN = 0.25, 0.003
 FEWEST_WORTH_TIMING = 64
@@ -56,9 +56,12 @@ class Planner:
         self._machine, self._work, self._items = machine, work, items
         self._stored = stored
         self._limit = self._budget.memory_on(machine)
-        self._slots = self._budget.buffer or DEFAULT_BUFFER
         self._fitter = Fitter(
-            self._limit, work, self._budget.threads_on(machine), self._slots, self._explicit_buffer
+            self._limit,
+            work,
+            self._budget.threads_on(machine),
+            self._budget.buffer,
+            self._explicit_buffer,
         )
         self._measured: dict[BackboneSpec, Speeds] = {}
         self._reasons: list[str] = []
@@ -172,7 +175,7 @@ class Planner:
         shape = option.shape
         if not shape.batch:
             return option.candidate.accuracy(0)
-        slot_share = shape.slots / self._slots
+        slot_share = shape.slots / self._fitter.wanted_slots(shape.footprint)
         share = min(replay_share, math.sqrt(slot_share)) if slot_share >= LEAST_REPLAY_SHARE else 0
         return option.candidate.accuracy(share) - LEAST_REPLAY_GAIN
 
@@ -204,16 +207,22 @@ class Planner:
 
     def _settings(self, chosen: Option) -> Settings:
         (candidate, shape), options = chosen, self._options
+        is_published = candidate.method in PIXEL_METHODS
         before = self._stored.settings if self._stored else None
         return Settings(
             method=candidate.method,
             backbone=candidate.spec.public_name,
             image_size=candidate.spec.image_size,
             depth=candidate.spec.depth,
-            retrieval=options.retrieval or (before.retrieval if before else "aser"),
+            retrieval=options.retrieval
+            or (before.retrieval if before else PIXEL_METHODS.get(candidate.method, "aser")),
             buffer=shape.slots,
-            batch=shape.batch or BATCHES[-1],
-            replay_steps=0 if not shape.batch else MOST_REPLAY_STEPS if self._budget.rate else 1,
+            batch=PUBLISHED_BATCH if is_published else shape.batch or BATCHES[-1],
+            replay_steps=0
+            if not shape.batch
+            else MOST_REPLAY_STEPS
+            if self._budget.rate and not is_published
+            else 1,
             seed=options.seed if options.seed is not None else before.seed if before else 0,
         )
 
@@ -230,8 +239,8 @@ class Planner:
                 say(f"Of {len(allowed)} learners, it is the most accurate to {within}{holding}.")
         if candidate.method == "adapt" and not shape.batch:
             say(f"Replay is paused, since torch does not {within}.")
-        if 0 < shape.slots < self._slots:
-            say(f"Only {shape.slots:,} of {self._slots:,} slots {within}.")
+        if 0 < shape.slots < (wanted := self._fitter.wanted_slots(shape.footprint)):
+            say(f"Only {shape.slots:,} of {wanted:,} slots {within}.")
         if (
             candidate.method == "frozen"
             and not self._options.method

@@ -4,6 +4,7 @@ import ctypes
 import platform
 import re
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,13 @@ def resident_bytes() -> int:
 
 def peak_bytes() -> int:
     return _status("VmHWM") + _cuda("max_memory_reserved")
+
+
+def reset_peak() -> None:
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+    if _cuda("max_memory_reserved"):
+        sys.modules["torch"].cuda.reset_peak_memory_stats()
 
 
 def release_freed_memory() -> None:

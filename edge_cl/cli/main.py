@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from edge_cl.cli.bench import bench
 from edge_cl.cli.evaluate import evaluate
 from edge_cl.cli.export import export
 from edge_cl.cli.learn import learn
@@ -28,7 +29,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[learn, predict, evaluate, status, export, profile],
+    commands=[learn, predict, evaluate, status, export, profile, bench],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edge-cl")

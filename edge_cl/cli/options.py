@@ -7,7 +7,7 @@ import click
 
 from edge_cl.backbones.catalog import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE, SHORT_NAMES
 from edge_cl.cli.shared import device_option
-from edge_cl.settings import DEFAULT_BUFFER, METHODS, RETRIEVALS
+from edge_cl.settings import METHODS, RETRIEVALS, USUAL_SLOTS
 
 OPTIONS = [
     click.option(
@@ -20,7 +20,8 @@ OPTIONS = [
     click.option(
         "--method",
         type=click.Choice(METHODS),
-        help="adapt also trains the last blocks; frozen is faster and smaller.  [default: adapt]",
+        help="adapt also trains the last blocks; frozen is faster and smaller; the others "
+        "are published methods, which store pictures.  [default: adapt]",
     ),
     click.option(
         "--retrieval",
@@ -37,7 +38,11 @@ OPTIONS = [
         help=f"Side of the network's input.  [default: {DEFAULT_IMAGE_SIZE}]",
     ),
     click.option("--depth", type=int, help="Blocks that adapt trains.  [default: 2 or 3]"),
-    click.option("--buffer", type=int, help=f"Slots for replay.  [default: {DEFAULT_BUFFER}]"),
+    click.option(
+        "--buffer",
+        type=int,
+        help=f"Slots for replay.  [default: {USUAL_SLOTS[0]} to {USUAL_SLOTS[1]}]",
+    ),
     device_option,
 ]
 

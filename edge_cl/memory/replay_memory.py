@@ -1,25 +1,14 @@
 """A reservoir as the replay loop sees it: tensors on the training device."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
+from edge_cl.memory.batch import Batch, Embedded
 from edge_cl.memory.reservoir import Reservoir
-from edge_cl.rows import Rows
+from edge_cl.rows import Rows, count
 
 REPLAYED = ("latent", "scale", "label")
-
-
-class Batch(NamedTuple):
-    inputs: Tensor
-    labels: Tensor
-
-
-class Embedded(NamedTuple):
-    embeddings: Tensor
-    labels: Tensor
 
 
 class ReplayMemory:
@@ -27,44 +16,68 @@ class ReplayMemory:
 
     def __init__(self, reservoir: Reservoir, embeddings: np.ndarray, device: torch.device) -> None:
         self.reservoir, self.device = reservoir, device
-        self._columns = {name: self.to_device(reservoir.columns[name]) for name in REPLAYED}
-        # Each slot's embedding when it was last seen, which is what retrieval scores.
-        self._embeddings = torch.empty(reservoir.capacity, embeddings.shape[1], device=device)
-        self._embeddings[: len(embeddings)] = self.to_device(embeddings)
+        self._mirror: dict[str, Tensor] = {}
+        # Each slot's embedding when it was last seen, for the retrievals that score those.
+        self.embeddings = torch.empty(reservoir.capacity, embeddings.shape[1], device=device)
+        self.embeddings[: len(embeddings)] = self.to_device(embeddings)
+        self._next_stale = 0
 
     def __len__(self) -> int:
         return self.reservoir.used
 
     @property
     def labels(self) -> np.ndarray:
-        return self.reservoir.columns["label"][: len(self)]
+        return self.reservoir.rows["label"]
 
     def to_device(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
     def as_batch(self, rows: Rows) -> Batch:
-        return _expand({name: self.to_device(rows[name]) for name in REPLAYED})
+        return _expand({name: self.to_device(rows[name]) for name in REPLAYED})._replace(
+            new=count(rows)
+        )
 
     def fetch(self, slots: Tensor) -> Batch:
-        return _expand({name: column[slots] for name, column in self._columns.items()})
+        return _expand({name: self._column(name)[slots] for name in REPLAYED})._replace(slots=slots)
 
     def cached(self, slots: Tensor) -> Embedded:
-        return Embedded(self._embeddings[slots], self._columns["label"][slots])
+        return Embedded(self.embeddings[slots], self._column("label")[slots])
 
     def refresh(self, slots: Tensor, embeddings: Tensor) -> None:
-        self._embeddings[slots] = embeddings.detach()
+        self.embeddings[slots] = embeddings.detach()
+
+    def next_in_turn(self, slots: int) -> Tensor:
+        """Successive calls go round the whole memory."""
+        turn = (self._next_stale + np.arange(min(slots, len(self)))) % len(self)
+        self._next_stale = int(turn[-1]) + 1
+        return self.to_device(turn)
 
     def offer(self, rows: Rows, embeddings: Tensor | None) -> None:
         """Rows that had no step have no embedding, and score as zero until they are replayed."""
-        admitted, slots = self.reservoir.offer(rows)
+        self._note(rows, embeddings, *self.reservoir.offer(rows))
+
+    def put(self, rows: Rows, embeddings: Tensor, positions: np.ndarray, slots: np.ndarray) -> None:
+        """Overwrite `slots` with these positions of `rows`, for other policies."""
+        self.reservoir.put(rows, positions, slots)
+        self._note(rows, embeddings, positions, slots)
+
+    def _note(
+        self, rows: Rows, embeddings: Tensor | None, positions: np.ndarray, slots: np.ndarray
+    ) -> None:
         device_slots = self.to_device(slots)
         if embeddings is None:
-            self._embeddings[device_slots] = 0
+            self.embeddings[device_slots] = 0
         else:
-            self.refresh(device_slots, embeddings[self.to_device(admitted)])
-        if self.device.type != "cpu":
-            for name, column in self._columns.items():
-                column[device_slots] = self.to_device(rows[name][admitted])
+            self.refresh(device_slots, embeddings[self.to_device(positions)])
+        for name, column in self._mirror.items():
+            column[device_slots] = self.to_device(rows[name][positions])
+
+    def _column(self, name: str) -> Tensor:
+        if self.device.type == "cpu":
+            return torch.from_numpy(self.reservoir.columns[name])
+        if name not in self._mirror:
+            self._mirror[name] = self.to_device(self.reservoir.columns[name])
+        return self._mirror[name]
 
 
 def _expand(columns: dict[str, Tensor]) -> Batch:

@@ -1,4 +1,4 @@
-"""A fixed-size, class-balanced, uniform sample of a stream."""
+"""A fixed-size uniform sample of a stream, class-balanced by default."""
 
 import numpy as np
 
@@ -7,22 +7,29 @@ from edge_cl.store.segments import Segments
 from edge_cl.store.snapshot import Snapshot
 
 
+def rank_in_class(labels: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """0 for each class's lowest key, 1 for its second lowest, and so on."""
+    by_key = np.argsort(keys, kind="stable")
+    by_class = by_key[np.argsort(labels[by_key], kind="stable")]
+    sorted_labels, ranks = labels[by_class], np.empty(len(labels), int)
+    ranks[by_class] = np.arange(len(labels)) - np.searchsorted(sorted_labels, sorted_labels)
+    return ranks
+
+
 def balanced_order(labels: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Every class's lowest key, then every class's second lowest, and so on."""
-    by_class = np.lexsort((keys, labels))
-    sorted_labels = labels[by_class]
-    rank = np.arange(len(labels)) - np.searchsorted(sorted_labels, sorted_labels)
-    return by_class[np.lexsort((keys[by_class], rank))]
+    return np.lexsort((keys, rank_in_class(labels, keys)))
 
 
 class Reservoir:
-    """Keeps the first `capacity` samples in `balanced_order`.
+    """Keeps the first `capacity` samples in `balanced_order`, or else those of lowest key.
 
     Each row has an `id`, a `label` and a random `key`. The keys alone decide what is kept, so the
     content does not depend on the order of arrival, and shrinking it adds no bias.
     """
 
-    def __init__(self, name: str, capacity: int) -> None:
+    def __init__(self, name: str, capacity: int, *, balanced: bool = True) -> None:
+        self._balanced = balanced
         self.name, self.capacity, self.used = name, capacity, 0
         self.columns: Rows = {}  # All slots; the unused ones take no physical memory.
         self._segments = Segments(name)
@@ -40,14 +47,21 @@ class Reservoir:
         kept = np.ones(self.used + len(fresh), bool)
         if len(kept) > self.capacity:
             labels, keys = (np.concatenate([held[n], new[n][fresh]]) for n in ("label", "key"))
-            kept[balanced_order(labels, keys)[self.capacity :]] = False
+            kept[self._order(labels, keys)[self.capacity :]] = False
         admitted = fresh[kept[self.used :]]
         filled = int(kept.sum())
         slots = np.concatenate([np.flatnonzero(~kept[: self.used]), np.arange(self.used, filled)])
-        for name, column in self.columns.items():
-            column[slots] = new[name][admitted]
+        self.put(new, admitted, slots)
         self.used = filled
         return admitted, slots
+
+    def put(self, new: Rows, positions: np.ndarray, slots: np.ndarray) -> None:
+        for name, column in self.columns.items():
+            column[slots] = new[name][positions]
+
+    def summary(self) -> dict[str, int]:
+        size = sum(column.nbytes for column in self.rows.values())
+        return {"used": self.used, "capacity": self.capacity, "bytes": size}
 
     def remove(self, unwanted: np.ndarray) -> None:
         """`unwanted` is a mask over the used slots. The last rows move into the gaps."""
@@ -70,7 +84,7 @@ class Reservoir:
         if f"{self.name}-slots" not in snapshot.files:
             return
         index = snapshot.read_arrays(f"{self.name}-slots")
-        kept = np.sort(balanced_order(index["label"], index["key"])[: self.capacity])
+        kept = np.sort(self._order(index["label"], index["key"])[: self.capacity])
         slot_of = {sample_id: slot for slot, sample_id in enumerate(index["id"][kept].tolist())}
         self.used = len(kept)
         for segment in self._segments.load(snapshot):
@@ -80,6 +94,9 @@ class Reservoir:
             )
             for name, column in self.columns.items():
                 column[slots[slots >= 0]] = segment[name][slots >= 0]
+
+    def _order(self, labels: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return balanced_order(labels, keys) if self._balanced else np.argsort(keys)
 
 
 def _blank(like: Rows, capacity: int) -> Rows:

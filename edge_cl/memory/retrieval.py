@@ -8,29 +8,39 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edge_cl.memory.replay_memory import Embedded, ReplayMemory
+from edge_cl.memory.batch import Batch, Embedded, Head, Network
+from edge_cl.memory.replay_memory import ReplayMemory
 from edge_cl.memory.reservoir import balanced_order
 from edge_cl.memory.shapley import adversarial_values
 
 
-class Head(Protocol):
-    weight: Tensor
-
-    def logits(self, embeddings: Tensor, weight: Tensor) -> Tensor: ...
-
-
 class Retrieval(Protocol):
     def __call__(
-        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+        self,
+        memory: ReplayMemory,
+        new: Batch,
+        network: Network,
+        rng: np.random.Generator,
+        count: int,
     ) -> Tensor:
         """Return up to `count` slots."""
 
 
+def uniform_slots(memory: ReplayMemory, rng: np.random.Generator, count: int) -> Tensor:
+    return memory.to_device(rng.choice(len(memory), min(count, len(memory)), replace=False))
+
+
+@dataclass(frozen=True)
 class Uniform:
     def __call__(
-        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+        self,
+        memory: ReplayMemory,
+        new: Batch,
+        network: Network,
+        rng: np.random.Generator,
+        count: int,
     ) -> Tensor:
-        return memory.to_device(rng.choice(len(memory), min(count, len(memory)), replace=False))
+        return uniform_slots(memory, rng, count)
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,12 @@ class Shapley:
     neighbours: int = 3
 
     def __call__(
-        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+        self,
+        memory: ReplayMemory,
+        new: Batch,
+        network: Network,
+        rng: np.random.Generator,
+        count: int,
     ) -> Tensor:
         drawn = memory.to_device(balanced_order(memory.labels, rng.random(len(memory))))
         pool = min(self.pool, len(memory) // 2)
@@ -53,9 +68,12 @@ class Shapley:
             return drawn[:count]
         candidates, stored = drawn[:pool], drawn[pool : 2 * pool]
         values = adversarial_values(
-            memory.cached(candidates), memory.cached(stored), new, self.neighbours
+            memory.cached(candidates),
+            memory.cached(stored),
+            Embedded(new.embeddings, new.labels),
+            self.neighbours,
         )
-        return _highest(candidates, values, count)
+        return highest(candidates, values, count)
 
 
 @dataclass(frozen=True)
@@ -66,10 +84,18 @@ class MostInterfered:
     step_size: float = 0.1
 
     def __call__(
-        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+        self,
+        memory: ReplayMemory,
+        new: Batch,
+        network: Network,
+        rng: np.random.Generator,
+        count: int,
     ) -> Tensor:
-        candidates = Uniform()(memory, new, head, rng, self.pool)
-        return _highest(candidates, self.interference(memory.cached(candidates), new, head), count)
+        candidates = uniform_slots(memory, rng, self.pool)
+        scores = self.interference(
+            memory.cached(candidates), Embedded(new.embeddings, new.labels), network.head
+        )
+        return highest(candidates, scores, count)
 
     def interference(self, candidates: Embedded, new: Embedded, head: Head) -> Tensor:
         def losses(batch: Embedded, weight: Tensor) -> Tensor:
@@ -90,14 +116,19 @@ class HalfUniform:
     scored: Retrieval
 
     def __call__(
-        self, memory: ReplayMemory, new: Embedded, head: Head, rng: np.random.Generator, count: int
+        self,
+        memory: ReplayMemory,
+        new: Batch,
+        network: Network,
+        rng: np.random.Generator,
+        count: int,
     ) -> Tensor:
         half = count // 2
-        scored = self.scored(memory, new, head, rng, half)
-        return torch.cat([scored, Uniform()(memory, new, head, rng, count - half)])
+        scored = self.scored(memory, new, network, rng, half)
+        return torch.cat([scored, uniform_slots(memory, rng, count - half)])
 
 
-def _highest(slots: Tensor, scores: Tensor, count: int) -> Tensor:
+def highest(slots: Tensor, scores: Tensor, count: int) -> Tensor:
     return slots[scores.argsort(descending=True, stable=True)[:count]]
 
 

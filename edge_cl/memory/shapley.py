@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edge_cl.memory.replay_memory import Embedded
+from edge_cl.memory.batch import Embedded
 
 
 def knn_shapley(points: Embedded, candidates: Embedded, neighbours: int) -> Tensor:
@@ -21,8 +21,12 @@ def knn_shapley(points: Embedded, candidates: Embedded, neighbours: int) -> Tens
 
 
 def adversarial_values(
-    candidates: Embedded, stored: Embedded, new: Embedded, neighbours: int
+    candidates: Embedded, stored: Embedded, new: Embedded, neighbours: int, *, mean: bool = True
 ) -> Tensor:
-    """ASV-mu: high for candidates that represent `stored` and lie in the way of `new`."""
-    representative = knn_shapley(stored, candidates, neighbours).mean(0)
-    return representative - knn_shapley(new, candidates, neighbours).mean(0)
+    """High for candidates that represent `stored` and lie in the way of `new`: ASV-mu, or ASV."""
+    for_new = knn_shapley(new, candidates, neighbours)
+    values = -(for_new.mean(0) if mean else for_new.amin(0))
+    if len(stored.labels):
+        for_stored = knn_shapley(stored, candidates, neighbours)
+        values += for_stored.mean(0) if mean else for_stored.amax(0)
+    return values

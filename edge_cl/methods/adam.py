@@ -22,7 +22,9 @@ class Adam:
             if key.startswith(tuple(f"{name}/{moment}/" for moment in MOMENTS))
         }
 
-    def step(self, parameters: Mapping[str, Tensor], gradients: list[Tensor]) -> None:
+    def step(self, parameters: Mapping[str, Tensor]) -> None:
+        """Apply the parameters' gradients, and clear them."""
+        gradients = [p.grad for p in parameters.values() if p.grad is not None]
         means, squares = (
             [
                 self._moment(f"{self._prefix}{moment}/{name}", like)
@@ -38,6 +40,8 @@ class Adam:
                 maximize=False,
             )  # fmt: skip
         self._steps += 1
+        for parameter in parameters.values():
+            parameter.grad = None
 
     def state(self) -> dict[str, np.ndarray]:
         moments = {key: moment.cpu().numpy() for key, moment in self._moments.items()}

@@ -1,5 +1,7 @@
 """`adapt`: the frozen discriminant, plus a copy of the last blocks trained with replay."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,8 +42,9 @@ class Adapt(Frozen):
     def encode(self, features: np.ndarray, latent: np.ndarray) -> Rows:
         return {"features": features, **latents.compress(latent)}
 
-    def begin(self, compute: Compute, pacer: Pacer) -> None:
+    def begin(self, compute: Compute, pacer: Pacer, backbone: Path) -> Callable[[np.ndarray], Rows]:
         self._compute, self._pacer = compute, pacer
+        return super().begin(compute, pacer, backbone)
 
     def learn(self, new: Rows) -> None:
         withheld = self._absorb(new)
@@ -69,11 +72,7 @@ class Adapt(Frozen):
         snapshot.write_arrays("owed", self.owed)
         for name, embeddings in self._embeddings.items():
             snapshot.write_arrays(f"{name}-embeddings", embeddings.known)
-        snapshot.facts["buffer"] = {
-            "used": self.buffer.used,
-            "capacity": self.buffer.capacity,
-            "bytes": sum(column.nbytes for column in self.buffer.rows.values()),
-        }
+        snapshot.facts["buffer"] = self.buffer.summary()
         snapshot.facts["replay_owed"] = count(self.owed)
 
     def load(self, snapshot: Snapshot) -> None:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edge_cl.memory.replay_memory import Embedded
+from edge_cl.memory.batch import Batch
 
 SCALE = 16.0
 ROW_LENGTH = 3.0  # Sets how fast a row turns under Adam's fixed step size.
@@ -23,7 +23,7 @@ class CosineHead:
             self.weight = functional.pad(self.weight.detach(), padding).requires_grad_()
 
     @torch.no_grad()
-    def imprint(self, batch: Embedded) -> None:
+    def imprint(self, batch: Batch) -> None:
         """Point each unmet class's row at its samples."""
         sums = torch.zeros_like(self.weight).index_add_(0, batch.labels, batch.embeddings)
         self.weight += ROW_LENGTH * functional.normalize(sums) * self._unmet()[:, None]

@@ -1,7 +1,11 @@
 """`frozen`: a discriminant on the frozen backbone's features. It never imports torch."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 
+from edge_cl.backbones.runtime import open_graph
 from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
 from edge_cl.memory.holdout import Holdout
@@ -19,18 +23,23 @@ class Frozen:
         self.statistics = Statistics(0)
         self.holdout = Holdout()
 
-    def begin(self, compute: Compute, pacer: Pacer) -> None:
-        """A lesson starts, with these means."""
+    @property
+    def counts(self) -> np.ndarray:
+        return self.statistics.counts
+
+    def begin(self, compute: Compute, pacer: Pacer, backbone: Path) -> Callable[[np.ndarray], Rows]:
+        runner = open_graph(backbone, compute.device)
+        return lambda pixels: self.encode(*runner.run(pixels))
 
     def encode(self, features: np.ndarray, latent: np.ndarray) -> Rows:
-        """What to keep of the backbone's outputs. Runs on the decoding threads."""
+        """What to keep of the backbone's outputs."""
         return {"features": features}
 
     def learn(self, new: Rows) -> None:
         self._absorb(new)
 
     def finish(self) -> None:
-        """The lesson is over: let go of whatever a reloaded model would not have."""
+        pass
 
     def save(self, snapshot: Snapshot) -> None:
         snapshot.write_arrays("statistics", self.statistics.to_arrays())

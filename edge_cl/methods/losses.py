@@ -1,20 +1,19 @@
-"""Losses over a new batch and the batch replayed beside it."""
+"""The default learner's loss."""
 
-import torch
+import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from edge_cl.memory.replay_memory import Embedded
-from edge_cl.memory.retrieval import Head
+from edge_cl.memory.batch import Batch, Network
 
 
-def prior_adjusted(head: Head, new: Embedded, old: Embedded) -> Tensor:
-    """Cross-entropy that expects the new batch's classes to be over-represented.
+def prior_adjusted(network: Network, batch: Batch, rng: np.random.Generator) -> Tensor:
+    """Cross-entropy that expects the new rows' classes to be over-represented.
 
-    The network then gains nothing by favouring them. Limiting the new batch's softmax to its own
+    The network then gains nothing by favouring them. Limiting the new rows' softmax to their own
     classes does that too, but leaves a batch of one class without a gradient.
     """
-    logits = head.logits(torch.cat([new.embeddings, old.embeddings]), head.weight)
-    classes = logits.shape[1]
-    expected = functional.one_hot(new.labels, classes).sum(0) + len(old.labels) / classes
-    return functional.cross_entropy(logits + expected.log(), torch.cat([new.labels, old.labels]))
+    logits = network.head.logits(batch.embeddings, network.head.weight)
+    classes, replayed = logits.shape[1], len(batch.labels) - batch.new
+    expected = functional.one_hot(batch.labels[: batch.new], classes).sum(0) + replayed / classes
+    return functional.cross_entropy(logits + expected.log(), batch.labels)

@@ -1,24 +1,21 @@
 """`adapt`'s recipe for the replay loop: a stored graph, a cosine head and Adam."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import torch
-from torch import Tensor
 
 from edge_cl.backbones.torch_graph import TorchGraph
 from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
 from edge_cl.memory import retrieval
-from edge_cl.memory.replay_memory import Batch, Embedded, ReplayMemory
+from edge_cl.memory.batch import Batch
+from edge_cl.memory.replay_memory import ReplayMemory
 from edge_cl.memory.reservoir import Reservoir
 from edge_cl.methods.adam import Adam
 from edge_cl.methods.cosine_head import CosineHead
 from edge_cl.methods.losses import prior_adjusted
 from edge_cl.methods.replay import ReplayLoop
-from edge_cl.rows import Rows, count, take
+from edge_cl.methods.threads import torch_threads
+from edge_cl.rows import Rows, even_batches
 from edge_cl.settings import Settings
 from edge_cl.stages import stage
 
@@ -57,14 +54,10 @@ class TopTrainer:
 
     def learn(self, rows: Rows, classes: int, pacer: Pacer) -> None:
         self.head.grow(classes)
-        batches = math.ceil(count(rows) / self._settings.batch)
-        with _threads(self._threads), torch.enable_grad():
-            for index in range(batches):
-                batch = take(
-                    rows,
-                    slice(index * count(rows) // batches, (index + 1) * count(rows) // batches),
-                )
-                self._learn_batch(batch, pacer, batches_after=batches - index - 1)
+        batches = even_batches(rows, self._settings.batch)
+        with torch_threads(self._threads):
+            for index, batch in enumerate(batches):
+                self._learn_batch(batch, pacer, batches_after=len(batches) - index - 1)
 
     def _learn_batch(self, batch: Rows, pacer: Pacer, batches_after: int) -> None:
         steps = 0
@@ -76,27 +69,16 @@ class TopTrainer:
         if not steps:
             self._loop.memory.offer(batch, None)
 
-    def embed(self, batch: Batch) -> Embedded:
+    def embed(self, batch: Batch) -> Batch:
         with self._graph.mixed_precision(training=True):
-            embedded = Embedded(self._graph(batch.inputs)[0].float(), batch.labels)
+            embedded = batch._replace(embeddings=self._graph(batch.inputs)[0].float())
         self.head.imprint(embedded)
         return embedded
 
-    def minimise(self, loss: Tensor) -> None:
-        *top, head = torch.autograd.grad(loss, [*self._weights.values(), self.head.weight])
-        self._top_adam.step(self._weights, top)
-        self._head_adam.step({"weight": self.head.weight}, [head])
+    def step(self) -> None:
+        self._top_adam.step(self._weights)
+        self._head_adam.step({"weight": self.head.weight})
 
     def state(self) -> tuple[bytes, dict[str, np.ndarray]]:
         head = {"head": self.head.weight.detach().cpu().numpy()}
         return self._graph.to_onnx(), head | self._top_adam.state() | self._head_adam.state()
-
-
-@contextmanager
-def _threads(threads: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(min(threads, before))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -18,6 +18,7 @@ from edge_cl.budget.pacer import Pacer
 from edge_cl.budget.process_memory import peak_bytes, resident_bytes
 from edge_cl.lesson import CHUNK, Lesson
 from edge_cl.methods.adapt import Adapt
+from edge_cl.methods.frozen import Frozen
 from edge_cl.model import Model
 from edge_cl.predictor import Predictor
 from edge_cl.profiling import sensors
@@ -101,8 +102,12 @@ def _warm_up(model: Model, folder: ModelFolder, items: list[Item]) -> dict[str, 
 
 def _held_by(model: Model) -> dict[str, int]:
     method = model.method
-    statistics = [*method.statistics.to_arrays().values(), *method.holdout.rows.values()]
-    buffer = method.buffer.rows.values() if isinstance(method, Adapt) else ()
+    statistics = (
+        [*method.statistics.to_arrays().values(), *method.holdout.rows.values()]
+        if isinstance(method, Frozen)
+        else []
+    )
+    buffer = method.buffer.rows.values() if hasattr(method, "buffer") else ()
     return {
         "statistics": sum(a.nbytes for a in statistics),
         "buffer": sum(a.nbytes for a in buffer),

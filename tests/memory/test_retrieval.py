@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_cl.memory.replay_memory import Embedded
+from edge_cl.memory.batch import Embedded
 from edge_cl.memory.retrieval import MostInterfered
 from edge_cl.memory.shapley import adversarial_values, knn_shapley
 

@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from support import SIZE, digits, stored_files
 
 from edge_cl import Learner
-from edge_cl.memory.replay_memory import Embedded
+from edge_cl.memory.batch import Batch
 from edge_cl.methods.adam import Adam
 from edge_cl.methods.cosine_head import CosineHead
 from edge_cl.methods.losses import prior_adjusted
@@ -20,11 +22,10 @@ def test_small_lessons_count_at_once_and_their_replay_is_paid_later(model):
 
 
 def test_a_new_batch_of_one_class_has_a_gradient():
-    embeddings = torch.tensor([[0.6, 0.8]] * 4, requires_grad=True)
-    new = Embedded(embeddings, torch.zeros(4, dtype=torch.long))
-    old = Embedded(torch.tensor([[0.0, 1.0]]), torch.tensor([1]))
-    prior_adjusted(CosineHead(torch.eye(2)), new, old).backward()
-    assert (embeddings.grad[:, 0] < 0).all()
+    embeddings = torch.tensor([[0.6, 0.8]] * 4 + [[0.0, 1.0]], requires_grad=True)
+    batch = Batch(embeddings, torch.tensor([0, 0, 0, 0, 1]), new=4, embeddings=embeddings)
+    prior_adjusted(SimpleNamespace(head=CosineHead(torch.eye(2))), batch, None).backward()
+    assert (embeddings.grad[:4, 0] < 0).all()
 
 
 def test_adam_equals_torchs_across_a_reload():
@@ -32,7 +33,8 @@ def test_adam_equals_torchs_across_a_reload():
     reference, state = torch.optim.Adam([theirs], 0.1), {}
     for _ in range(5):
         adam = Adam(0.1, "a", state)
-        adam.step({"w": ours}, [ours.detach() ** 3])
+        ours.grad = ours.detach() ** 3
+        adam.step({"w": ours})
         state, theirs.grad = adam.state(), theirs.detach() ** 3
         reference.step()
     assert torch.allclose(ours, theirs)

@@ -1,0 +1,88 @@
+"""The reduced ResNet-18 of the online continual-learning papers. It has no pretrained weights."""
+
+import math
+from copy import deepcopy
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge_cl.backbones import graphs
+from edge_cl.backbones.tracing import trace
+
+WIDTHS, STRIDES, POOL = (20, 40, 80, 160), (1, 2, 2, 2), 4
+
+
+def conv_norm(
+    inputs: int, outputs: int, kernel: int, stride: int, norm: type[nn.Module]
+) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(conv, norm(outputs, affine=True))
+
+
+class Block(nn.Module):
+    def __init__(
+        self, inputs: int, outputs: int, stride: int, norm: type[nn.Module] = nn.BatchNorm2d
+    ) -> None:
+        super().__init__()
+        self.first = conv_norm(inputs, outputs, 3, stride, norm)
+        self.second = conv_norm(outputs, outputs, 3, 1, norm)
+        same_shape = stride == 1 and inputs == outputs
+        self.shortcut = nn.Identity() if same_shape else conv_norm(inputs, outputs, 1, stride, norm)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
+
+
+class ReducedResNet(nn.Module):
+    """Maps RGB / 255 to features. Its last pooling is not global, so they grow with the image."""
+
+    def __init__(self, image_size: int) -> None:
+        super().__init__()
+        self.image_size = image_size
+        self.width = WIDTHS[-1] * (math.ceil(image_size / 8) // POOL) ** 2
+        self.stem = conv_norm(3, WIDTHS[0], 3, 1, nn.BatchNorm2d)
+        blocks = []
+        for inputs, outputs, stride in zip((WIDTHS[0], *WIDTHS), WIDTHS, STRIDES, strict=False):
+            blocks += [Block(inputs, outputs, stride), Block(outputs, outputs, 1)]
+        self.blocks = nn.Sequential(*blocks)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return functional.avg_pool2d(self.blocks(self.stem(images).relu_()), POOL).flatten(1)
+
+    def to_top(self, *, normalised: bool) -> onnx.ModelProto:
+        network = nn.Sequential(
+            deepcopy(self).cpu(), *([_UnitLength()] if normalised else [])
+        ).eval()
+        shape = (3, self.image_size, self.image_size)
+        graph = trace(network, torch.zeros(2, *shape), "latent", ["embedding"]).graph
+        inputs, outputs = (
+            graphs.batch_of("latent", shape),
+            graphs.batch_of("embedding", [self.width]),
+        )
+        return graphs.build(graph.node, graph.initializer, [inputs], [outputs])
+
+
+def empty_trunk(image_size: int) -> onnx.ModelProto:
+    """The backbone of a model that learns from pixels: its latent is the image."""
+    example = torch.zeros((2, image_size, image_size, 3), dtype=torch.uint8)
+    graph = trace(_Pixels(), example, "image", ["features", "latent"]).graph
+    image = graphs.batch_of("image", example.shape[1:], onnx.TensorProto.UINT8)
+    outputs = [
+        graphs.batch_of("features", [3]),
+        graphs.batch_of("latent", [3, image_size, image_size]),
+    ]
+    return graphs.build(graph.node, graph.initializer, [image], outputs)
+
+
+class _Pixels(nn.Module):
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        latent = image.float().permute(0, 3, 1, 2) / 255
+        # Runtimes dislike empty tensors, so the unused features are the mean colour.
+        return latent.mean((2, 3)), latent
+
+
+class _UnitLength(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return features / (features * features).sum(1, keepdim=True).add(1e-12).sqrt()

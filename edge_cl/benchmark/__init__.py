@@ -1,0 +1,1 @@
+"""Comparing methods: data sets, scenarios, runs and their results."""

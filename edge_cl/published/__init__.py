@@ -1,0 +1,1 @@
+"""The published methods, as recipes of the replay loop's parts."""

@@ -1,0 +1,114 @@
+"""How a new batch and a replayed one become a gradient."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from edge_cl.memory.batch import Batch
+from edge_cl.memory.replay_memory import ReplayMemory
+from edge_cl.methods.replay import BatchLoss, Recall
+from edge_cl.published.classifier import Classifier
+from edge_cl.published.part import Part
+from edge_cl.published.sgd import gradients_of
+
+
+@dataclass
+class Separate(Part):
+    """Each batch has its own pass, batch-norm statistics and mean loss.
+
+    Retrieval comes after the new batch's gradient, which MIR needs.
+    """
+
+    def __call__(self, network: Classifier, loss: BatchLoss, new: Batch, recall: Recall) -> Batch:
+        new = _backward(network, loss, new)
+        old = recall(new)
+        return new.followed_by(_backward(network, loss, old)) if old else new
+
+
+@dataclass
+class Joint(Part):
+    """One pass and one mean over both batches."""
+
+    def __call__(self, network: Classifier, loss: BatchLoss, new: Batch, recall: Recall) -> Batch:
+        old = recall(new)
+        return _backward(network, loss, new.followed_by(old) if old else new)
+
+
+@dataclass
+class Projected(Part):
+    """A-GEM: from the second task on, remove the part of the gradient that opposes memory's."""
+
+    def __post_init__(self) -> None:
+        self._has_past = False
+
+    def end_task(self, network: Classifier, memory: ReplayMemory) -> None:
+        self._has_past = True
+
+    def __call__(self, network: Classifier, loss: BatchLoss, new: Batch, recall: Recall) -> Batch:
+        new = _backward(network, loss, new)
+        if self._has_past and (old := recall(new)):
+            trained = [
+                parameter for parameter in network.parameters() if parameter.grad is not None
+            ]
+            project(
+                gradients_of(network), list(torch.autograd.grad(loss(network.embed(old)), trained))
+            )
+        return new
+
+
+def project(gradients: list[Tensor], reference: list[Tensor]) -> None:
+    def dot(left: list[Tensor], right: list[Tensor]) -> Tensor:
+        return torch.stack([(a * b).sum() for a, b in zip(left, right, strict=True)]).sum()
+
+    opposition = dot(gradients, reference).clamp(max=0) / dot(reference, reference).clamp(min=1e-30)
+    for gradient, direction in zip(gradients, reference, strict=True):
+        gradient -= opposition * direction
+
+
+@dataclass
+class Elastic(Part):
+    """EWC++: a running Fisher estimate holds each weight near its value at the last task's end."""
+
+    strength: float = 100.0
+    fisher_every: int = 50
+    fisher_update: float = 0.9
+
+    def __post_init__(self) -> None:
+        self._steps = 0
+        self._squares: list[Tensor] = []
+        self._fisher: list[Tensor] = []
+        self._anchors: list[tuple[Tensor, Tensor]] = []  # (value, importance)
+
+    def end_task(self, network: Classifier, memory: ReplayMemory) -> None:
+        if self._fisher:
+            low, high = torch.cat([fisher.reshape(-1) for fisher in self._fisher]).aminmax()
+            self._anchors = [
+                (parameter.detach().clone(), (fisher - low) / (high - low + 1e-32))
+                for parameter, fisher in zip(network.parameters(), self._fisher, strict=True)
+            ]
+
+    def __call__(self, network: Classifier, loss: BatchLoss, new: Batch, recall: Recall) -> Batch:
+        new = _backward(network, loss, new)
+        gradients = gradients_of(network)
+        for gradient, parameter, (anchor, importance) in zip(
+            gradients, network.parameters(), self._anchors, strict=False
+        ):
+            gradient.addcmul_(importance, parameter.detach() - anchor, value=2 * self.strength)
+        if not self._fisher:
+            self._squares, self._fisher = (
+                [torch.zeros_like(g) for g in gradients] for _ in range(2)
+            )
+        self._steps += 1
+        for gradient, squares, fisher in zip(gradients, self._squares, self._fisher, strict=True):
+            squares.addcmul_(gradient, gradient)
+            if self._steps % self.fisher_every == 0:
+                fisher.lerp_(squares / self.fisher_every, self.fisher_update)
+                squares.zero_()
+        return new
+
+
+def _backward(network: Classifier, loss: BatchLoss, batch: Batch) -> Batch:
+    embedded = network.embed(batch)
+    loss(embedded).backward()
+    return embedded.detached()

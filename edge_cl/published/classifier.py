@@ -1,0 +1,137 @@
+"""The network that the published methods train: a body, and a linear head."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge_cl.backbones import graphs
+from edge_cl.backbones.footprint import Footprint
+from edge_cl.backbones.torch_graph import TorchGraph
+from edge_cl.memory.batch import Batch
+from edge_cl.published import flops
+
+SCORING_BATCH = 64  # Larger batches fall out of the cache.
+PROJECTION_WIDTH = 128
+WARM_UP_PASSES = 10  # After which the momentum is the usual 0.1.
+# A unit-length embedding would leave a linear head far too slow under SGD.
+EMBEDDING_GAIN = 8.0
+
+
+class PretrainedBody(nn.Module):
+    """A converted backbone on pixels: frozen below its cut, and trained above it."""
+
+    def __init__(self, backbone: bytes, top: bytes, footprint: Footprint, device: str) -> None:
+        super().__init__()
+        graph = onnx.load_from_string(backbone).graph
+        trunk = graphs.build(graph.node, graph.initializer, graph.input, graph.output[1:])
+        self.image_size = graph.input[0].type.tensor_type.shape.dim[1].dim_value
+        self.width, self._footprint = footprint.embedding, footprint
+        self.trunk, self.top = (
+            TorchGraph(trunk.SerializeToString(), device),
+            TorchGraph(top, device),
+        )
+        trained = {name: nn.Parameter(weight) for name, weight in self.top.dense_weights().items()}
+        self._names, self.weights = list(trained), nn.ParameterList(trained.values())
+        self.top.constants |= trained
+
+    def forward(self, images: Tensor) -> Tensor:
+        sizes = self._footprint
+        flops.add(len(images) * (sizes.backbone_flops - sizes.top_flops), trained=False)
+        flops.add(len(images) * sizes.top_flops, trained=self.weights[0].requires_grad)
+        with torch.no_grad():
+            if images.shape[-1] != self.image_size:
+                images = functional.interpolate(images, self.image_size, mode="bilinear")
+            (latent,) = self.trunk(255 * images.permute(0, 2, 3, 1))
+        # Read through the list, which a virtual step swaps.
+        return (
+            EMBEDDING_GAIN * self.top(latent, dict(zip(self._names, self.weights, strict=True)))[0]
+        )
+
+    def to_top(self, *, normalised: bool) -> onnx.ModelProto:
+        """Its embedding has unit length either way."""
+        return onnx.load_from_string(self.top.to_onnx())
+
+
+class LinearHead(nn.Linear):
+    def logits(self, embeddings: Tensor, weight: Tensor) -> Tensor:
+        return functional.linear(embeddings, weight, self.bias)
+
+    def grow(self, classes: int) -> None:
+        if (added := classes - len(self.weight)) > 0:
+            self.weight = nn.Parameter(functional.pad(self.weight.detach(), (0, 0, 0, added)))
+            self.bias = nn.Parameter(functional.pad(self.bias.detach(), (0, added)))
+
+
+class Classifier(nn.Module):
+    def __init__(
+        self, body: nn.Module, width: int, classes: int, *, projects: bool = False
+    ) -> None:
+        super().__init__()
+        self.body, self.head = body, LinearHead(width, classes)
+        layers = (
+            [nn.Linear(width, width), nn.ReLU(), nn.Linear(width, PROJECTION_WIDTH)]
+            if projects
+            else []
+        )
+        self.projection = nn.Sequential(*layers)
+        self.taught = np.zeros(classes, bool)
+        self.passes = 0
+        self.rate = 0.0  # The optimiser's, for parts that take a virtual step.
+        flops.count_layers(self)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.body(images))
+
+    def embed(self, batch: Batch) -> Batch:
+        if self.passes < WARM_UP_PASSES:
+            # A plain mean at first, or batch norm's starting variance spoils the early answers.
+            self.passes += 1
+            for norm in self._norms():
+                norm.momentum = 1 / self.passes
+        return batch._replace(embeddings=self.body(batch.inputs))
+
+    def note_labels(self, labels: np.ndarray) -> None:
+        classes = max(len(self.taught), int(labels.max()) + 1)
+        self.head.grow(classes)
+        self.taught = np.pad(self.taught, (0, classes - len(self.taught)))
+        self.taught[labels] = True
+
+    @torch.no_grad()
+    def features(self, images: Tensor) -> Tensor:
+        with self.evaluating():
+            return torch.cat([self.body(part) for part in images.split(SCORING_BATCH)])
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        was_training = self.training
+        try:
+            self.eval()
+            yield
+        finally:
+            self.train(was_training)
+
+    @contextmanager
+    def keeping_running_statistics(self) -> Iterator[None]:
+        """Batch norm still uses each batch's statistics, but remembers none of them."""
+        norms = self._norms()
+        try:
+            for norm in norms:
+                norm.track_running_stats = False
+            yield
+        finally:
+            for norm in norms:
+                norm.track_running_stats = True
+
+    def flat_gradient(self, loss: Tensor) -> Tensor:
+        gradients = torch.autograd.grad(
+            loss, list(self.parameters()), allow_unused=True, materialize_grads=True
+        )
+        return torch.cat([gradient.reshape(-1) for gradient in gradients])
+
+    def _norms(self) -> list[nn.BatchNorm2d]:
+        return [layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d)]

@@ -1,0 +1,91 @@
+"""What every method offers to a benchmark, and what it is built from."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from edge_cl.backbones.cache import converted
+from edge_cl.backbones.catalog import FROM_SCRATCH, BackboneSpec
+from edge_cl.backbones.reduced_resnet import ReducedResNet
+from edge_cl.published.classifier import Classifier, PretrainedBody
+from edge_cl.rows import Rows
+
+
+class StreamLearner:
+    """Images are uint8 (N, side, side, 3), and labels are integers from 0."""
+
+    batch = 10  # The images that it takes in one step.
+    learns_at_task_end = False  # Until then it only collects the images.
+    is_full = True  # Whether its steps now cost what they will go on costing.
+
+    def begin_task(self, classes: np.ndarray) -> None:
+        pass
+
+    def learn(self, images: np.ndarray, labels: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def end_task(self) -> None:
+        pass
+
+    def end_stream(self) -> None:
+        pass
+
+    def prepare(self) -> None:
+        """Whatever training it owes before it can answer."""
+
+    def scores(self, images: np.ndarray) -> np.ndarray:
+        """(N, classes), with minus infinity for a class that it was never taught."""
+        raise NotImplementedError
+
+    def stored_bytes(self) -> int:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Setup:
+    classes: int
+    buffer: int = 1000
+    image_size: int = 32
+    backbone: str = FROM_SCRATCH
+    depth: int = 2
+    seed: int = 0
+    device: str = "cpu"
+
+    def body(self) -> ReducedResNet | PretrainedBody:
+        if self.backbone == FROM_SCRATCH:
+            return ReducedResNet(self.image_size)
+        entry = converted(BackboneSpec(self.backbone, self.image_size, self.depth))
+        return PretrainedBody(
+            entry.backbone.read_bytes(), entry.top.read_bytes(), entry.footprint(), self.device
+        )
+
+    def network(self, *, projects: bool = False, body: PretrainedBody | None = None) -> Classifier:
+        with seeded(self.seed):
+            trained = body or self.body()
+            network = Classifier(trained, trained.width, self.classes, projects=projects)
+        if isinstance(trained, ReducedResNet):
+            trained.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return network.to(self.device)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Layers initialise from torch's global generator, which other learners share."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def pixel_rows(images: np.ndarray) -> Rows:
+    """Pixels as the memory holds latents: 8 bits and a scale."""
+    return {
+        "latent": np.ascontiguousarray(images.transpose(0, 3, 1, 2)),
+        "scale": np.full((len(images), 1, 1, 1), 1 / 255, np.float32),
+    }
+
+
+def as_inputs(images: np.ndarray, device: torch.device | str) -> torch.Tensor:
+    return torch.tensor(images, device=device).permute(0, 3, 1, 2) / 255

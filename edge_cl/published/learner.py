@@ -1,0 +1,178 @@
+"""A recipe of parts, and the learner that runs it in the replay loop."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edge_cl.memory.replay_memory import ReplayMemory
+from edge_cl.memory.reservoir import Reservoir
+from edge_cl.memory.retrieval import Uniform
+from edge_cl.methods.discriminant import Linear
+from edge_cl.methods.replay import ReplayLoop, offer_to_reservoir
+from edge_cl.published.backprop import Separate
+from edge_cl.published.classifier import SCORING_BATCH, Classifier
+from edge_cl.published.contract import Setup, StreamLearner, as_inputs, pixel_rows
+from edge_cl.published.losses import Contrastive, CrossEntropy, Loss
+from edge_cl.published.part import Part
+from edge_cl.published.sgd import SGD, gradients_of
+from edge_cl.rows import Rows
+
+REVIEW_DAMPING = 10
+
+
+@dataclass
+class Recipe:
+    """The defaults are ER's, in the protocol of the ASER and SCR papers."""
+
+    retrieve: Callable[..., Tensor] = field(default_factory=Uniform)
+    loss: Loss = field(default_factory=CrossEntropy)
+    backprop: Callable[..., Any] = field(default_factory=Separate)
+    update: Callable[..., None] = offer_to_reservoir
+    remembers: bool = True
+    balanced: bool = False
+    nearest_mean: bool = False
+    review: bool = False
+    batch: int = 10
+    replayed: int = 10
+    repeats: int = 1
+    rate: float = 0.1
+    weight_decay: float = 0.0
+    momentum: float = 0.0
+
+    def build(self, setup: Setup) -> "RecipeLearner":
+        return RecipeLearner(self, setup)
+
+    def capacity(self, setup: Setup) -> int:
+        return setup.buffer if self.remembers else 0
+
+    @property
+    def projects(self) -> bool:
+        return isinstance(self.loss, Contrastive)
+
+
+class RecipeLearner(StreamLearner):
+    def __init__(
+        self,
+        recipe: Recipe,
+        setup: Setup,
+        network: Classifier | None = None,
+        reservoir: Reservoir | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> None:
+        self.recipe = recipe = deepcopy(recipe)
+        self.setup, self.batch = setup, recipe.batch
+        self.rng = rng or np.random.default_rng(setup.seed)
+        network = network or setup.network(projects=recipe.projects)
+        reservoir = reservoir or Reservoir(
+            "buffer", recipe.capacity(setup), balanced=recipe.balanced
+        )
+        no_embeddings = np.zeros((reservoir.used, network.head.in_features), np.float32)
+        self.memory = ReplayMemory(reservoir, no_embeddings, torch.device(setup.device))
+        self._adopt(network)
+        self._offered = 0
+
+    @property
+    def is_full(self) -> bool:  # type: ignore[override]
+        return len(self.memory) == self.memory.reservoir.capacity
+
+    def begin_task(self, classes: np.ndarray) -> None:
+        for part in self._parts():
+            part.begin_task(classes)
+
+    def learn(self, images: np.ndarray, labels: np.ndarray) -> None:
+        self.step(self._rows(images, labels))
+
+    def step(self, rows: Rows) -> None:
+        self.network.note_labels(rows["label"])
+        self._readout = None
+        self.loop.step(rows)
+
+    def pass_over(self, rows: Rows) -> None:
+        """There is no time for a step, but the images still get their chance at a slot."""
+        self.network.note_labels(rows["label"])
+        self._readout = None
+        self.memory.offer(rows, None)
+
+    def end_task(self) -> None:
+        if self.recipe.review:
+            self._review()
+        for part in self._parts():
+            part.end_task(self.network, self.memory)
+        self._readout = None
+
+    def scores(self, images: np.ndarray) -> np.ndarray:
+        features = self.network.features(as_inputs(images, self.memory.device))
+        features = functional.normalize(features) if self.recipe.nearest_mean else features
+        return self.readout().scores(features.cpu().numpy())
+
+    def readout(self) -> Linear:
+        """Over the embedding, which has unit length where the nearest class mean decides."""
+        if self._readout is None:
+            head = self.network.head
+            weights, bias, known = (
+                head.weight.detach(),
+                head.bias.detach().cpu().numpy(),
+                self.network.taught,
+            )
+            if self.recipe.nearest_mean:
+                weights, bias = self._class_means(), np.zeros_like(bias)
+                known = np.isin(np.arange(len(bias)), self.memory.labels)
+            self._readout = Linear(
+                weights.T.cpu().numpy().copy(), np.where(known, bias, -np.inf).astype(np.float32)
+            )
+        return self._readout
+
+    def stored_bytes(self) -> int:
+        weights = sum(tensor.nbytes for tensor in self.network.state_dict().values())
+        return weights + sum(column.nbytes for column in self.memory.reservoir.rows.values())
+
+    def _adopt(self, network: Classifier) -> None:
+        recipe = self.recipe
+        self.network, network.rate = network, recipe.rate
+        self.optimiser = SGD(network, recipe.rate, recipe.weight_decay, recipe.momentum)
+        self.loop = ReplayLoop(
+            network, self.memory, recipe.retrieve, recipe.loss, self.optimiser, self.rng,
+            recipe.replayed, recipe.backprop, recipe.update, recipe.repeats,
+        )  # fmt: skip
+        self._readout: Linear | None = None
+
+    def _rows(self, images: np.ndarray, labels: np.ndarray) -> Rows:
+        ids, self._offered = self._offered + np.arange(len(labels)), self._offered + len(labels)
+        return pixel_rows(images) | {
+            "id": ids,
+            "label": labels.astype(np.int64),
+            "key": self.rng.random(len(labels)),
+        }
+
+    def _parts(self) -> list[Part]:
+        recipe = self.recipe
+        return [
+            part
+            for part in (recipe.retrieve, recipe.loss, recipe.backprop, recipe.update)
+            if isinstance(part, Part)
+        ]
+
+    @torch.enable_grad()
+    def _review(self) -> None:
+        order = self.memory.to_device(self.rng.permutation(len(self.memory)))
+        for slots in order.split(self.recipe.replayed):
+            if len(slots) == self.recipe.replayed:
+                self.loop.batch_loss(self.network.embed(self.memory.fetch(slots))).backward()
+                for gradient in gradients_of(self.network):
+                    gradient /= REVIEW_DAMPING
+                self.optimiser.step()
+
+    def _class_means(self) -> Tensor:
+        sums = torch.zeros_like(self.network.head.weight.detach())
+        for slots in torch.arange(len(self.memory), device=sums.device).split(SCORING_BATCH):
+            batch = self.memory.fetch(slots)
+            sums.index_add_(
+                0, batch.labels, functional.normalize(self.network.features(batch.inputs))
+            )
+        return functional.normalize(sums)

@@ -1,0 +1,74 @@
+"""Retrieval as published. The default learner's cheaper forms are in `memory.retrieval`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edge_cl.memory.batch import Batch
+from edge_cl.memory.replay_memory import ReplayMemory
+from edge_cl.memory.retrieval import highest, uniform_slots
+from edge_cl.published.classifier import Classifier
+from edge_cl.published.part import Part
+
+
+@dataclass
+class MostInterfered:
+    """MIR: the candidates whose loss would rise most after a step on the new batch alone."""
+
+    pool: int = 50
+
+    def __call__(
+        self,
+        memory: ReplayMemory,
+        new: Batch,
+        network: Classifier,
+        rng: np.random.Generator,
+        count: int,
+    ) -> Tensor:
+        slots = uniform_slots(memory, rng, max(self.pool, count))
+        if len(slots) <= count:
+            return slots
+        return highest(slots, interference(network, memory.fetch(slots)), count)
+
+
+@torch.no_grad()
+def interference(network: Classifier, candidates: Batch) -> Tensor:
+    """The network holds the new batch's gradient."""
+    stepped = {
+        name: parameter.add(parameter.grad, alpha=-network.rate)
+        for name, parameter in network.named_parameters()
+        if parameter.grad is not None
+    }
+    with network.keeping_running_statistics():
+        after = torch.func.functional_call(network, stepped, candidates.inputs)
+        before = network(candidates.inputs)
+    losses = [
+        functional.cross_entropy(logits, candidates.labels, reduction="none")
+        for logits in (after, before)
+    ]
+    return losses[0] - losses[1]
+
+
+@dataclass
+class EarlierTasks(Part):
+    """iCaRL's: uniform among the slots that this task has not written."""
+
+    def __post_init__(self) -> None:
+        self._ids = np.empty(0, np.int64)
+
+    def end_task(self, network: Classifier, memory: ReplayMemory) -> None:
+        self._ids = memory.reservoir.rows["id"].copy()
+
+    def __call__(
+        self,
+        memory: ReplayMemory,
+        new: Batch,
+        network: Classifier,
+        rng: np.random.Generator,
+        count: int,
+    ) -> Tensor:
+        unwritten = np.flatnonzero(memory.reservoir.rows["id"][: len(self._ids)] == self._ids)
+        return memory.to_device(rng.choice(unwritten, min(count, len(unwritten)), replace=False))

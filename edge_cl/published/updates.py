@@ -1,0 +1,68 @@
+"""Buffer updates other than the reservoir's own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edge_cl.memory.batch import Batch
+from edge_cl.memory.replay_memory import ReplayMemory
+from edge_cl.memory.retrieval import uniform_slots
+from edge_cl.published.classifier import Classifier
+from edge_cl.rows import Rows, take
+
+FIRST_SCORE = 0.1
+
+
+def fill_free_slots(memory: ReplayMemory, rows: Rows, new: Batch) -> np.ndarray:
+    """Append what fits, and return the positions of the rest."""
+    fitting = min(new.new, memory.reservoir.capacity - len(memory))
+    memory.offer(take(rows, slice(fitting)), new.embeddings[:fitting])
+    return np.arange(fitting, new.new)
+
+
+@dataclass
+class GradientDiverse:
+    """GSS. A slot's `key` is its score: how much its gradient resembled memory's when it came."""
+
+    batches: int = 10
+    batch: int = 10
+
+    def __call__(
+        self,
+        memory: ReplayMemory,
+        rows: Rows,
+        new: Batch,
+        network: Classifier,
+        rng: np.random.Generator,
+    ) -> None:
+        if not len(memory):
+            fill_free_slots(memory, rows | {"key": np.full(new.new, FIRST_SCORE)}, new)
+            return
+
+        def direction(batch: Batch, which: slice = slice(None)) -> Tensor:
+            loss = functional.cross_entropy(network(batch.inputs[which]), batch.labels[which])
+            return functional.normalize(network.flat_gradient(loss), dim=0, eps=1e-8)
+
+        is_full = len(memory) == memory.reservoir.capacity
+        with network.evaluating():
+            drawn = uniform_slots(memory, rng, self.batches * self.batch).split(self.batch)
+            known = torch.stack([direction(memory.fetch(slots)) for slots in drawn])
+            if is_full and (known @ direction(new)).max() >= 0:
+                return
+            scores = np.array(
+                [float((known @ direction(new, slice(n, n + 1))).max()) for n in range(new.new)]
+            )
+        if not is_full:
+            fill_free_slots(memory, rows | {"key": scores}, new)
+            return
+        stored = memory.reservoir.rows["key"]
+        weights = stored - stored.min() + 1e-12  # All equal, they give a uniform draw.
+        slots = rng.choice(
+            len(memory), min(new.new, len(memory)), replace=False, p=weights / weights.sum()
+        )
+        odds = (stored[slots] + 1) / (stored[slots] + scores[: len(slots)] + 2 + 1e-12)
+        winners = np.flatnonzero(rng.random(len(slots)) < odds)
+        memory.put(rows | {"key": scores}, new.embeddings, winners, slots[winners])
