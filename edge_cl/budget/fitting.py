@@ -51,8 +51,8 @@ class Fitter:
                 return replace(shape, slots=choices[fitting - 1])
         return None
 
-    def least_need(self, footprint: Footprint, method: str, *, may_pause: bool) -> int:
-        shapes = self._shapes(footprint, method, "cpu", may_pause)
+    def least_need(self, footprint: Footprint, method: str, device: str, *, may_pause: bool) -> int:
+        shapes = self._shapes(footprint, method, device, may_pause)
         return min(
             self.need(replace(shape, slots=self._slot_choices(shape)[0])) for shape in shapes
         )
@@ -72,11 +72,9 @@ class Fitter:
         batches = [0] if method == "frozen" else [*BATCHES, 0] if may_pause else list(BATCHES)
         batches = [PIXEL_BATCHES[method]] if method in PIXEL_BATCHES else batches
         slots = 0 if method == "frozen" else self.wanted_slots(footprint)
-        for replays in (True, False):
-            for place in dict.fromkeys((device, "cpu")):
-                for batch in (batch for batch in batches if bool(batch) == replays):
-                    for halvings in range(self.threads.bit_length()):
-                        yield Shape(footprint, slots, batch, self.threads >> halvings, place)
+        for batch in batches:
+            for halvings in range(self.threads.bit_length()):
+                yield Shape(footprint, slots, batch, self.threads >> halvings, device)
 
     def _slot_choices(self, shape: Shape) -> list[int]:
         if self.slots_are_explicit or not shape.slots:

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 from edge_cl.backbones.cache import converted
 from edge_cl.backbones.catalog import BackboneSpec
@@ -19,8 +17,8 @@ from edge_cl.budget.memory_model import (
     predict_memory,
     predict_streaming_memory,
 )
-from edge_cl.budget.pacer import START_SECONDS, TORCH_START_SECONDS
 from edge_cl.budget.plan import Plan, Stored
+from edge_cl.budget.ranking import Option, best_at_rate, merit
 from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
 from edge_cl.budget.units import format_size
 from edge_cl.compute import Compute, DecodingMemory
@@ -29,15 +27,7 @@ from edge_cl.settings import PIXEL_METHODS, Options, Settings
 from edge_cl.sources.item import Item
 
 MOST_REPLAY_STEPS, PUBLISHED_BATCH = 3, 10
-# With a smaller share of its steps or slots, or a smaller gain, replay is not worth torch.
-LEAST_REPLAY_SHARE, LEAST_REPLAY_GAIN = 0.25, 0.003
 FEWEST_WORTH_TIMING = 64
-TYPICAL_LESSON = 2000  # A first lesson of three photos says nothing about the ones to come.
-
-
-class Option(NamedTuple):
-    candidate: Candidate
-    shape: Shape
 
 
 class Planner:
@@ -70,10 +60,7 @@ class Planner:
         """`timed` asks for speeds, which otherwise are measured only if the choice needs them."""
         allowed = self._allowed()
         fitting = self._fitting(allowed)
-        if self._budget.rate and len(fitting) > 1:
-            chosen = self._best_at_rate(fitting)
-        else:
-            chosen = max(fitting, key=lambda option: self._accuracy(option, 1))
+        chosen = self._best(fitting)
         self._explain(chosen, allowed)
         shape = chosen.shape
         paces_replay = self._budget.rate and shape.batch and self._work.images > FEWEST_WORTH_TIMING
@@ -104,32 +91,27 @@ class Planner:
     def _fitting(self, allowed: list[Candidate]) -> list[Option]:
         # Replay may pause where the method cannot change: in a stored model, or under a profile.
         may_pause = bool(self._stored or (self._budget.profile and self._options.method))
+        fitter, requested = self._fitter, self._options.device
+        place = "cuda" if requested == "cuda" else "cpu"
         fitting = []
         for candidate in allowed:
-            if shape := self._fitter.fit(
-                candidate.footprint, candidate.method, "cpu", may_pause=may_pause
-            ):
-                fitting.append(Option(candidate, self._on_best_device(candidate, shape, may_pause)))
+            footprint, method = candidate.footprint, candidate.method
+            if shape := fitter.fit(footprint, method, place, may_pause=may_pause):
+                on_gpu = fitter.fit(footprint, method, "cuda", may_pause=may_pause)
+                worth_torch = bool(on_gpu and on_gpu.batch)
+                device = choose_device(
+                    requested, worth_torch=worth_torch, is_jetson=self._machine.is_jetson
+                )
+                shape = on_gpu if on_gpu and device == "cuda" else shape
+                fitting.append(Option(candidate, shape, fitter.wanted_slots(footprint)))
         if not fitting:
-            least = min(
-                self._fitter.least_need(c.footprint, c.method, may_pause=may_pause) for c in allowed
+            raise self._refusal(
+                min(
+                    fitter.least_need(c.footprint, c.method, place, may_pause=may_pause)
+                    for c in allowed
+                )
             )
-            raise self._refusal(least)
         return fitting
-
-    def _on_best_device(self, candidate: Candidate, on_cpu: Shape, may_pause: bool) -> Shape:
-        on_gpu = self._fitter.fit(
-            candidate.footprint, candidate.method, "cuda", may_pause=may_pause
-        )
-        gpu_fits = on_gpu is not None and on_gpu.device == "cuda"
-        requested = self._options.device
-        if requested == "cuda" and not gpu_fits:
-            raise self._refusal(self._fitter.need(replace(on_cpu, device="cuda")))
-        worth_torch = gpu_fits and bool(on_cpu.batch)
-        device = choose_device(
-            requested, worth_torch=worth_torch, is_jetson=self._machine.is_jetson
-        )
-        return on_gpu if on_gpu and device == "cuda" else on_cpu
 
     def _refusal(self, least: int) -> BudgetError:
         owner = "The budget" if self._limit == self._budget.memory else "This machine's limit"
@@ -139,56 +121,15 @@ class Planner:
             f"{math.ceil(least / (5 * MB)) * 5}MB."
         )
 
-    def _best_at_rate(self, fitting: list[Option]) -> Option:
-        """Time the cheapest, scale the table by it, and go on until the best one has been timed."""
-        best = min(fitting, key=lambda option: option.candidate.footprint.backbone_flops)
-        if default := [
-            option
-            for option in fitting
-            if option.candidate.spec == candidates.default_spec(self._options)
-        ]:
-            best = default[0]  # It is the likeliest to be converted already.
-        while best.candidate.spec not in self._measured:
-            timed = best
-            self._measure(timed)
-            best = max(
-                fitting, key=lambda option: self._merit(option, self._estimate(option, timed))
-            )
-        return best
-
-    def _merit(self, option: Option, speeds: Speeds) -> tuple[bool, float]:
-        """Any that holds the rate beats all that do not; among those, the fastest wins."""
-        assert self._budget.rate
-        shape, images = option.shape, max(self._work.images, TYPICAL_LESSON)
-        fixed = (
-            speeds.commit(min(shape.slots, images))
-            + START_SECONDS
-            + TORCH_START_SECONDS * bool(shape.batch)
+    def _best(self, fitting: list[Option]) -> Option:
+        if not self._budget.rate or len(fitting) == 1:
+            return max(fitting, key=Option.accuracy)
+        # Timing starts with the default, the likeliest to be converted already, or the cheapest.
+        usual = candidates.default_spec(self._options)
+        first = min(
+            fitting, key=lambda o: (o.candidate.spec != usual, o.shape.footprint.backbone_flops)
         )
-        spare = 1 / self._budget.rate - speeds.stream - fixed / images
-        share = spare / speeds.replay if shape.batch else 0
-        if spare < 0 or (shape.batch and share < LEAST_REPLAY_SHARE):
-            return False, spare - LEAST_REPLAY_SHARE * speeds.replay * bool(shape.batch)
-        return True, self._accuracy(option, share)
-
-    def _accuracy(self, option: Option, replay_share: float) -> float:
-        shape = option.shape
-        if not shape.batch:
-            return option.candidate.accuracy(0)
-        slot_share = shape.slots / self._fitter.wanted_slots(shape.footprint)
-        share = min(replay_share, math.sqrt(slot_share)) if slot_share >= LEAST_REPLAY_SHARE else 0
-        return option.candidate.accuracy(share) - LEAST_REPLAY_GAIN
-
-    def _estimate(self, option: Option, timed: Option) -> Speeds:
-        ours, theirs = option.candidate, timed.candidate
-        if ours.spec in self._measured:
-            return self._measured[ours.spec]
-        known = self._measured[theirs.spec]
-        if ours.backbone_seconds and theirs.backbone_seconds:
-            ratio = ours.backbone_seconds / theirs.backbone_seconds
-        else:
-            ratio = ours.footprint.backbone_flops / theirs.footprint.backbone_flops
-        return Speeds(known.decode, known.backbone * ratio, ours.footprint)
+        return best_at_rate(fitting, first, self._measure, self._budget.rate, self._work.images)
 
     def _measure(self, option: Option) -> Speeds:
         spec, compute = option.candidate.spec, self._compute(option.shape)
@@ -206,40 +147,44 @@ class Planner:
         return Compute(shape.device, shape.threads, DecodingMemory(max(spare, ROOM_FOR_A_PHOTO)))
 
     def _settings(self, chosen: Option) -> Settings:
-        (candidate, shape), options = chosen, self._options
-        is_published = candidate.method in PIXEL_METHODS
-        before = self._stored.settings if self._stored else None
+        (candidate, shape, _), options = chosen, self._options
+        retrieval, seed = PIXEL_METHODS.get(candidate.method, "aser"), 0
+        if self._stored:
+            retrieval, seed = self._stored.settings.retrieval, self._stored.settings.seed
+        batch, steps = shape.batch or BATCHES[-1], MOST_REPLAY_STEPS if self._budget.rate else 1
+        if candidate.method in PIXEL_METHODS:
+            batch, steps = PUBLISHED_BATCH, 1
         return Settings(
             method=candidate.method,
             backbone=candidate.spec.public_name,
             image_size=candidate.spec.image_size,
             depth=candidate.spec.depth,
-            retrieval=options.retrieval
-            or (before.retrieval if before else PIXEL_METHODS.get(candidate.method, "aser")),
+            retrieval=options.retrieval or retrieval,
             buffer=shape.slots,
-            batch=PUBLISHED_BATCH if is_published else shape.batch or BATCHES[-1],
-            replay_steps=0
-            if not shape.batch
-            else MOST_REPLAY_STEPS
-            if self._budget.rate and not is_published
-            else 1,
-            seed=options.seed if options.seed is not None else before.seed if before else 0,
+            batch=batch,
+            replay_steps=steps if shape.batch else 0,
+            seed=seed if options.seed is None else options.seed,
         )
 
     def _explain(self, chosen: Option, allowed: list[Candidate]) -> None:
-        (candidate, shape), budget, say = chosen, self._budget, self._reasons.append
+        (candidate, shape, wanted), budget, say = chosen, self._budget, self._reasons.append
         within = f"fit in {format_size(self._limit or 0)}"
         if budget.profile and not self._stored:
             say(f"The profile {budget.profile} sets what no flag did.")
         if len(allowed) > 1:
             holding = f" at {budget.rate:g} images a second" if budget.rate else ""
-            if budget.rate and self._measured and not self._merit(chosen, self._measure(chosen))[0]:
+            if (
+                budget.rate
+                and not merit(
+                    chosen, self._measure(chosen), budget.rate, self._work.images
+                ).keeps_up
+            ):
                 say(f"No learner that can {within} keeps up{holding} here; this is the fastest.")
             else:
                 say(f"Of {len(allowed)} learners, it is the most accurate to {within}{holding}.")
         if candidate.method == "adapt" and not shape.batch:
             say(f"Replay is paused, since torch does not {within}.")
-        if 0 < shape.slots < (wanted := self._fitter.wanted_slots(shape.footprint)):
+        if 0 < shape.slots < wanted:
             say(f"Only {shape.slots:,} of {wanted:,} slots {within}.")
         if (
             candidate.method == "frozen"

@@ -1,6 +1,7 @@
 """The `edge-cl` command."""
 
 import logging
+import warnings
 from typing import Any
 
 import click
@@ -39,5 +40,7 @@ def main() -> None:
     MODEL is a folder, which the first `learn` creates. A SOURCE is an image, a folder with a
     sub-folder for each class, or a CSV manifest with the columns path,label.
     """
+    # A damaged image is reported once, as skipped; odd metadata does not matter.
+    warnings.filterwarnings("ignore", module="PIL")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("edge_cl").setLevel(logging.INFO)

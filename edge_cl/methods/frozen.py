@@ -10,7 +10,7 @@ from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
 from edge_cl.memory.holdout import Holdout
 from edge_cl.methods.discriminant import Statistics
-from edge_cl.methods.readout import Branch, fit_readout
+from edge_cl.methods.readout import Branch, fit_readout, save_readout
 from edge_cl.rows import Rows
 from edge_cl.settings import Settings
 from edge_cl.stages import stage
@@ -45,7 +45,7 @@ class Frozen:
         snapshot.write_arrays("statistics", self.statistics.to_arrays())
         self.holdout.save(snapshot)
         readout = fit_readout(self._branches(), self.holdout.rows["label"])
-        snapshot.write_arrays("readout", readout._asdict())
+        save_readout(snapshot, readout)
 
     def load(self, snapshot: Snapshot) -> None:
         self.statistics = Statistics.from_arrays(snapshot.read_arrays("statistics"))

@@ -13,6 +13,7 @@ from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
 from edge_cl.memory.reservoir import Reservoir
 from edge_cl.methods.discriminant import Linear
+from edge_cl.methods.readout import save_readout
 from edge_cl.methods.threads import torch_threads
 from edge_cl.published.classifier import EMBEDDING_GAIN, PretrainedBody
 from edge_cl.published.contract import Setup, pixel_rows
@@ -92,7 +93,7 @@ class Pixels:
             np.pad(gain * weights, ((self._footprint.features, 0), (0, 0))), bias.clip(ABSENT_LOGIT)
         )
         snapshot.write("top", self.top)
-        snapshot.write_arrays("readout", readout._asdict())
+        save_readout(snapshot, readout)
         snapshot.write_arrays("training", self._weights)
         snapshot.write_arrays("statistics", {"counts": self.counts})
         self.buffer.save(snapshot)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_cl.errors import EdgeCLError
 from edge_cl.methods.calibration import branch_weights
 from edge_cl.methods.discriminant import Linear, Statistics
+from edge_cl.store.snapshot import Snapshot
 
 
 class Branch(NamedTuple):
@@ -26,6 +28,15 @@ def fit_readout(branches: Sequence[Branch], held_out_labels: np.ndarray) -> Line
         np.concatenate([part.weights for part in scaled]).astype(np.float32),
         np.stack([part.bias for part in scaled]).sum(0).astype(np.float32),
     )
+
+
+def save_readout(snapshot: Snapshot, readout: Linear) -> None:
+    """Every learnt number flows into the read-out, so this keeps a diverged state off the disk."""
+    if not all(np.isfinite(part).all() for part in readout):
+        raise EdgeCLError(
+            "Training diverged, so this lesson was not saved. Teach it again with another --seed."
+        )
+    snapshot.write_arrays("readout", readout._asdict())
 
 
 def _honest_scores(branch: Branch, labels: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from edge_cl.compute import DecodingMemory
 from edge_cl.errors import UnreadableImageError
@@ -16,6 +16,7 @@ from edge_cl.sources.decoding_cost import decoding_bytes
 PIXEL_LIMIT = 120_000_000
 # Leaves out formats whose decoding starts another program, such as EPS.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "HEIF", "AVIF", "JPEG2000")
+ORIENTATION = ExifTags.Base.Orientation
 SENSOR_PEAKS = (1, 255, 1023, 4095, 65535)
 
 pillow_heif.register_heif_opener()
@@ -41,7 +42,9 @@ def decode(file: BinaryIO, size: int, memory: DecodingMemory | None = None) -> n
     except UnidentifiedImageError as error:
         reason = "it is not an image in a known format" if file.seek(0, 2) else "the file is empty"
         raise UnreadableImageError(reason) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (UnreadableImageError, MemoryError):
+        raise
+    except Exception as error:  # Decoders meet damage with errors of every kind.
         raise UnreadableImageError(f"it cannot be decoded: {error}") from error
 
 
@@ -70,7 +73,9 @@ def to_square(
         (size, size), Image.Resampling.BICUBIC, centre, reducing_gap=3
     )
     # A centre crop commutes with rotation, so only the small square needs turning.
-    square.info = image.info
+    # It gets the orientation alone: writing a camera's other tags back can fail.
+    square.info = {}
+    square.getexif()[ORIENTATION] = image.getexif().get(ORIENTATION, 1)
     ImageOps.exif_transpose(square, in_place=True)
     if square.mode == "RGBA":
         square = Image.alpha_composite(Image.new("RGBA", square.size, "white"), square)

@@ -23,7 +23,8 @@ class ModelFolder:
         self.root = root
 
     def holds_model(self) -> bool:
-        return (self.root / CURRENT).exists() or (self.root / PREVIOUS).exists()
+        has_manifest = (self.root / CURRENT).exists() or (self.root / PREVIOUS).exists()
+        return has_manifest and (self.root / DATA).is_dir()
 
     def revision(self) -> bytes | None:
         """Differs after every commit, by whichever process."""
@@ -108,8 +109,10 @@ class ModelFolder:
             return
         if self.root.is_dir():
             names = {path.name for path in self.root.iterdir() if not path.name.startswith(".")}
-            data = (self.root / DATA).glob("[!.]*")
-            if names <= {DATA, LOCK, "lost+found"} and all(map(_is_data_file, data)):
+            data = (self.root / DATA).glob("*")
+            if names <= {DATA, LOCK, "lost+found"} and all(
+                _is_data_file(path) or _is_temporary(path) for path in data
+            ):
                 return
         raise EdgeCLError(
             f"{self.root} exists and is not a model. Name a new or empty folder first, then the "
@@ -127,7 +130,7 @@ class ModelFolder:
             if _is_data_file(path) and path.name not in used:
                 path.unlink()
         for folder in (self.root, self.root / DATA):
-            for path in folder.glob(f".[0-9]*{TEMPORARY_SUFFIX}"):
+            for path in filter(_is_temporary, folder.iterdir()):
                 path.unlink()
 
     def _tidy(self, made: list[Path]) -> None:
@@ -143,3 +146,7 @@ class ModelFolder:
 
 def _is_data_file(path: Path) -> bool:
     return bool(FILE_NAME.fullmatch(path.name))
+
+
+def _is_temporary(path: Path) -> bool:
+    return path.match(f".[0-9]*-*{TEMPORARY_SUFFIX}")

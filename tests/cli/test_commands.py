@@ -8,7 +8,7 @@ import termios
 
 import pytest
 from PIL import Image
-from support import EDGE_CL, SMALL, error_of, run, run_json, run_python, write_digits
+from support import EDGE_CL, SMALL, error_of, fake_tree, run, run_json, run_python, write_digits
 
 
 def test_learn_add_a_class_and_predict(tmp_path, train, unseen):
@@ -98,10 +98,11 @@ def test_bad_sources_leave_no_model(tmp_path, source, remedy):
     assert not (tmp_path / "models").exists()
 
 
-def test_swapped_arguments_leave_the_photos_alone(tmp_path, train):
-    photos = write_digits(tmp_path / "photos/data", [5], 0, 2).parent
-    assert "not a model" in error_of("learn", photos, train)
-    assert len(list(photos.rglob("*"))) == 4
+@pytest.mark.parametrize("name", ["apple/1.jpg", "data/1.jpg", "data/.notes", "manifest.json"])
+def test_a_folder_that_is_no_model_is_left_alone(tmp_path, train, name):
+    before = set(fake_tree(tmp_path, {name: "mine"}).rglob("*"))
+    assert "not a model" in error_of("learn", tmp_path, train)
+    assert set(tmp_path.rglob("*")) == before
 
 
 @pytest.mark.parametrize(

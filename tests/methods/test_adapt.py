@@ -4,8 +4,9 @@ import pytest
 import torch
 from support import SIZE, digits, stored_files
 
-from edge_cl import Learner
+from edge_cl import EdgeCLError, Learner
 from edge_cl.memory.batch import Batch
+from edge_cl.methods import top as top_recipe
 from edge_cl.methods.adam import Adam
 from edge_cl.methods.cosine_head import CosineHead
 from edge_cl.methods.losses import prior_adjusted
@@ -53,3 +54,12 @@ def test_the_buffer_can_shrink_and_grow(model, train):
     assert Learner(model).status().buffer["used"] == 10
     Learner(model, buffer=40).learn(*digits([5], 0, 60))
     assert Learner(model).status().buffer["used"] == 40
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_diverged_top_is_not_saved(model, monkeypatch):
+    monkeypatch.setattr(top_recipe, "TOP_RATE", float("nan"))
+    before = stored_files(model)
+    with pytest.raises(EdgeCLError, match="diverged"):
+        Learner(model).learn(*digits([7], 0, 60))
+    assert stored_files(model) == before

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 from support import photo
 
+from edge_cl.compute import DecodingMemory
 from edge_cl.errors import UnreadableImageError
 from edge_cl.sources.images import decode, from_array, to_square
 
@@ -142,3 +143,20 @@ def test_an_embedded_colour_profile_is_applied_and_a_broken_one_ignored():
         difference(decode(saved(photo(), "PNG", icc_profile=b"junk"), 32), to_square(photo(), 32))
         == 0
     )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF"])
+@given(st.integers(0, 10**6))
+def test_a_damaged_file_is_a_picture_or_is_refused(kind, seed):
+    exif, rng = Image.Exif(), np.random.default_rng(seed)
+    exif[0x0112], exif[0x010F] = 6, "camera"
+    content = bytearray(
+        saved(Image.linear_gradient("L").resize((24, 16)), kind, exif=exif).getvalue()
+    )
+    for position in rng.integers(min(len(content), 120), size=3):
+        content[position] = rng.integers(256)
+    try:
+        assert decode(io.BytesIO(content), 32, DecodingMemory(10**7)).shape == (32, 32, 3)
+    except UnreadableImageError as error:
+        assert str(error)

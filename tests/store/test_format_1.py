@@ -16,9 +16,13 @@ STRIPES = np.tile(np.uint8([0] * 6 + [255] * 6), (36, 3))
 GREY = np.full((8, 8), 77, np.uint8)
 
 
-@pytest.mark.parametrize(("method", "doubt", "slots"), [("adapt", 4.72e-5, 40), ("frozen", 2.07e-5, 0)])
+@pytest.mark.parametrize(
+    ("method", "doubt", "slots"), [("adapt", 4.72e-5, 40), ("frozen", 2.07e-5, 0)]
+)
 def test_it_opens_whole_answers_alike_and_learns_on(tmp_path, method, doubt, slots):
-    learner = Learner(shutil.copytree(Path(__file__).with_name("format_1") / method, tmp_path / "m"), device="cpu")
+    learner = Learner(
+        shutil.copytree(Path(__file__).with_name("format_1") / method, tmp_path / "m"), device="cpu"
+    )
     status = learner.status()
     assert status.classes == {"level": 40, "upright": 40, "grå": 1}
     assert (status.method, status.buffer["used"], status.budget["memory"]) == (method, slots, 2e9)
@@ -28,5 +32,9 @@ def test_it_opens_whole_answers_alike_and_learns_on(tmp_path, method, doubt, slo
 
     assert learner.learn(GREY, "grå").already_seen == 1
     learner.learn(*digits([0], 0, 60))
-    assert [p.label for p in learner.predict([STRIPES, STRIPES.T, *digits([0], 60, 61)[0]])] == ["upright", "level", "0"]
+    assert [p.label for p in learner.predict([STRIPES, STRIPES.T, *digits([0], 60, 61)[0]])] == [
+        "upright",
+        "level",
+        "0",
+    ]
     assert learner.export(tmp_path / "m.onnx", precision="fp32").bytes > 0
