@@ -39,7 +39,7 @@ def milliseconds(file: Path) -> float:
     return 1000 * median(common.stopwatch(lambda: session.run(None, image)) for _ in range(60))
 
 
-def compare(results: common.Results, model: Path, data: Path, work: Path, **row) -> None:
+def compare(results: common.Results, model: Path, data: Path, work: Path, /, **row) -> None:
     items = gather_labelled(data / "test")
     truth = np.array([item.label for item in items])
     learner = np.array([answer.label for answer in Learner(model).predictions(data / "test")])
