@@ -36,7 +36,8 @@ def labels_by(file: Path, items: list) -> np.ndarray:
 def milliseconds(file: Path) -> float:
     session = onnxruntime.InferenceSession(file)
     image = {"image": np.full((1, *session.get_inputs()[0].shape[1:]), 128, np.uint8)}
-    return 1000 * median(common.stopwatch(lambda: session.run(None, image)) for _ in range(60))
+    times = [common.stopwatch(lambda: session.run(None, image)) for _ in range(250)]
+    return 1000 * median(times[150:])  # The threads take a while to settle on their cores.
 
 
 def compare(results: common.Results, model: Path, data: Path, work: Path, /, **row) -> None:

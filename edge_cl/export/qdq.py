@@ -1,6 +1,7 @@
 """Rewrite a float graph with quantize and dequantize pairs."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import onnx
@@ -53,11 +54,15 @@ class Quantizer:
             self._rounded[layer, is_integer] = round_weights(weights, layer.output_axis, peak)
         levels, scales = self._rounded[layer, is_integer]
         name = f"{layer.name}/weights"
-        inputs = [
-            draft.constant(f"{name}/int8", levels),
-            *draft.grid(name, scales, np.zeros(len(scales), np.int8)),
-        ]
-        return draft.add("DequantizeLinear", inputs, name, axis=layer.output_axis)
+        stored = draft.constant(f"{name}/int8", levels)
+        if self._for_cpu and self._ranges and layer.is_conv and not is_integer:
+            # ONNX Runtime works this out once, on loading, but a DequantizeLinear at every run.
+            widened = draft.add("Cast", [stored], f"{name}/levels", to=onnx.TensorProto.FLOAT)
+            return draft.add(
+                "Mul", [widened, draft.constant(f"{name}/scale", scales.reshape(-1, 1, 1, 1))], name
+            )
+        grid = draft.grid(name, scales, np.zeros(len(scales), np.int8))
+        return draft.add("DequantizeLinear", [stored, *grid], name, axis=layer.output_axis)
 
     def _gain(self, layer: Layer) -> np.ndarray:
         """Transformers have a few very loud channels; move part of their range to the weights."""
@@ -98,6 +103,6 @@ class _Draft:
         self.constants.append(numpy_helper.from_array(value, name))
         return name
 
-    def add(self, operator: str, inputs: list[str], output: str, axis: int | None = None) -> str:
-        self.nodes.append(helper.make_node(operator, inputs, [output], output, axis=axis))
+    def add(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(operator, inputs, [output], output, **attributes))
         return output

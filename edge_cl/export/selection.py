@@ -53,7 +53,8 @@ class Selector:
 
     def choose(self, most_noise: float) -> Choice:
         build = self._quantizer.build
-        stored = self._most_within(STORED_SHARE_OF_NOISE * most_noise, build, integer=False)
+        share = STORED_SHARE_OF_NOISE if self._work else 1  # The rest is for activations.
+        stored = self._most_within(share * most_noise, build, integer=False)
         integer = self._most_within(most_noise, lambda layers: build(stored, layers), integer=True)
         return Choice(
             build(stored, integer),
