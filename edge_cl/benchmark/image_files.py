@@ -33,7 +33,8 @@ def read_folders(folder: Path, most_side: int) -> DataSet:
     class_ids: dict[str, int] = {}
     subsets = []
     for items in parts:
-        images, labels, skipped = np.empty((len(items), side, side, 3), np.uint8), [], []
+        images, skipped = np.empty((len(items), side, side, 3), np.uint8), []
+        labels: list[int] = []
         for outcome in _decoded(items, side):
             if outcome.rows is None:
                 skipped.append(Skipped(outcome.item.path, str(outcome.problem)))

@@ -3,13 +3,11 @@
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from edge_cl.backbones.catalog import FROM_SCRATCH
 from edge_cl.benchmark import plugins
 from edge_cl.benchmark.config import RunConfig
 from edge_cl.benchmark.own_methods import OwnMethod
 from edge_cl.errors import EdgeCLError
 from edge_cl.published import recipes
-from edge_cl.published.learner import Recipe
 from edge_cl.settings import OWN_METHODS, Options, check_choice
 
 NAMES = (*recipes.METHODS, *OWN_METHODS)
@@ -76,12 +74,6 @@ def _base(config: RunConfig) -> Any:
     recipe = _named(config.method, "method", recipes.METHODS, config)
     if config.method == "batch-replay":
         return recipes.BATCH_REPLAY_BY_SCENARIO.get(config.scenario, recipe)
-    if (
-        isinstance(recipe, Recipe)
-        and config.backbone_name != FROM_SCRATCH
-        and config.method in NAMES
-    ):
-        return replace(recipe, rate=recipes.PRETRAINED_RATE)
     return recipe
 
 

@@ -56,20 +56,13 @@ def _seen_so_far(row: Row) -> list[float]:
 
 
 def _draw_map(axes: Axes, points: Row, retrieval: str) -> None:
-    axes.scatter(
-        *np.transpose(points["buffer"]),
-        c=np.mod(points["labels"], 20),
-        cmap="tab20",
-        s=14,
-        alpha=0.6,
-    )
-    axes.scatter(*np.transpose(points["new"]), marker="x", color="black", label="new batch")
-    axes.scatter(
-        *np.transpose(points[retrieval]),
-        s=110,
-        facecolors="none",
-        edgecolors="red",
-        label="retrieved",
-    )
+    styles: dict[str, Row] = {
+        "buffer": {"c": np.mod(points["labels"], 20), "cmap": "tab20", "s": 14, "alpha": 0.6},
+        "new": {"marker": "x", "color": "black", "label": "new batch"},
+        retrieval: {"s": 110, "facecolors": "none", "edgecolors": "red", "label": "retrieved"},
+    }
+    for name, style in styles.items():
+        across, up = np.transpose(points[name])
+        axes.scatter(across, up, **style)
     axes.set(title=retrieval, xticks=[], yticks=[])
     axes.legend()

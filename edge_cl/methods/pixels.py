@@ -1,7 +1,6 @@
 """A published method as a stored MODEL. Its buffer holds pictures."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from edge_cl.methods.threads import torch_threads
 from edge_cl.published.classifier import EMBEDDING_GAIN, PretrainedBody
 from edge_cl.published.contract import Setup, pixel_rows
 from edge_cl.published.learner import Recipe, RecipeLearner
-from edge_cl.published.recipes import METHODS, PRETRAINED_RATE
+from edge_cl.published.recipes import METHODS
 from edge_cl.rows import Rows, even_batches
 from edge_cl.settings import Settings
 from edge_cl.stages import stage
@@ -42,7 +41,6 @@ class Pixels:
         body = None
         if settings.backbone != FROM_SCRATCH:
             body = PretrainedBody(backbone.read_bytes(), self.top, self._footprint, compute.device)
-            recipe = replace(recipe, rate=PRETRAINED_RATE)
         setup = Setup(
             max(1, len(self.counts)),
             image_size=settings.image_size,

@@ -19,7 +19,9 @@ SCORING_BATCH = 64  # Larger batches fall out of the cache.
 PROJECTION_WIDTH = 128
 WARM_UP_PASSES = 10  # After which the momentum is the usual 0.1.
 # A unit-length embedding would leave a linear head far too slow under SGD.
-EMBEDDING_GAIN = 8.0
+EMBEDDING_GAIN = 4.0
+# The papers' rates are for random weights behind batch norm, and wreck pretrained ones.
+PRETRAINED_GRADIENT_SHARE = 0.005
 
 
 class PretrainedBody(nn.Module):
@@ -48,9 +50,8 @@ class PretrainedBody(nn.Module):
                 images = functional.interpolate(images, self.image_size, mode="bilinear")
             (latent,) = self.trunk(255 * images.permute(0, 2, 3, 1))
         # Read through the list, which a virtual step swaps.
-        return (
-            EMBEDDING_GAIN * self.top(latent, dict(zip(self._names, self.weights, strict=True)))[0]
-        )
+        (embeddings,) = self.top(latent, dict(zip(self._names, self.weights, strict=True)))
+        return EMBEDDING_GAIN * embeddings.detach().lerp(embeddings, PRETRAINED_GRADIENT_SHARE)
 
     def to_top(self, *, normalised: bool) -> onnx.ModelProto:
         """Its embedding has unit length either way."""

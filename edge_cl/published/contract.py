@@ -67,7 +67,7 @@ class Setup:
             trained = body or self.body()
             network = Classifier(trained, trained.width, self.classes, projects=projects)
         if isinstance(trained, ReducedResNet):
-            trained.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            trained.to(memory_format=torch.channels_last)
         return network.to(self.device)
 
 

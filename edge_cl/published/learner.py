@@ -57,6 +57,8 @@ class Recipe:
 
 
 class RecipeLearner(StreamLearner):
+    _readout: Linear | None = None
+
     def __init__(
         self,
         recipe: Recipe,
@@ -140,7 +142,7 @@ class RecipeLearner(StreamLearner):
             network, self.memory, recipe.retrieve, recipe.loss, self.optimiser, self.rng,
             recipe.replayed, recipe.backprop, recipe.update, recipe.repeats,
         )  # fmt: skip
-        self._readout: Linear | None = None
+        self._readout = None
 
     def _rows(self, images: np.ndarray, labels: np.ndarray) -> Rows:
         ids, self._offered = self._offered + np.arange(len(labels)), self._offered + len(labels)

@@ -73,8 +73,6 @@ BATCH_REPLAY_BY_SCENARIO = {
         rate=0.001, momentum=0.9, weight_decay=1e-4, passes=2, stored=0, first_stored_whole=False
     ),
 }
-# The papers' rate of 0.1 is for random weights, and wrecks pretrained ones.
-PRETRAINED_RATE = 0.02
 TRICKS = ("labels", "separated-softmax", "kd", "kd-star", "iterations", "ncm", "review")
 TRICK_ITERATIONS = 3
 
