@@ -14,7 +14,8 @@ counter = _Counter()
 
 
 def add(forward_flops: int, *, trained: bool) -> None:
-    counter.total += forward_flops * (3 if trained and torch.is_grad_enabled() else 1)
+    if not torch.jit.is_tracing():  # Sizes are tensors then.
+        counter.total += forward_flops * (3 if trained and torch.is_grad_enabled() else 1)
 
 
 def count_layers(network: nn.Module) -> None:

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from edge_cl.benchmark.methods import with_setting
+from edge_cl.published.classifier import WARM_UP_PASSES
 from edge_cl.published.contract import Setup
 from edge_cl.published.recipes import METHODS, TRICKS, er, with_tricks
 
@@ -123,7 +124,9 @@ def test_reductions_to_finetuning(name, changes, slots, tasks):
 
 
 def test_er_equals_the_textbook_step():
-    learner = teach(er.build(Setup(4, 10)), [0, 1], 1)
+    learner = er.build(Setup(4, 10))
+    learner.network.passes = WARM_UP_PASSES
+    teach(learner, [0, 1], 1)
     network, stored = deepcopy(learner.network), learner.memory.fetch(torch.arange(10))
     images, labels = toy([2, 3] * 5)
     learner.learn(images, labels)

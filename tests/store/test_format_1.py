@@ -32,9 +32,7 @@ def test_it_opens_whole_answers_alike_and_learns_on(tmp_path, method, doubt, slo
 
     assert learner.learn(GREY, "grå").already_seen == 1
     learner.learn(*digits([0], 0, 60))
-    assert [p.label for p in learner.predict([STRIPES, STRIPES.T, *digits([0], 60, 61)[0]])] == [
-        "upright",
-        "level",
-        "0",
-    ]
+    wave = np.tile(128 + 100 * np.sin(np.arange(32) / 2), (32, 1)).astype(np.uint8)
+    answers = learner.predict([wave, wave.T, *digits([0], 60, 61)[0]])
+    assert [answer.label for answer in answers] == ["upright", "level", "0"]
     assert learner.export(tmp_path / "m.onnx", precision="fp32").bytes > 0
