@@ -37,8 +37,8 @@ class Exporter:
     def __init__(self, snapshot: Snapshot) -> None:
         if snapshot.facts["budget"]["memory"]:
             log.warning(
-                "An export may need more memory than the model's budget: up to 25 times the size "
-                "of its backbone. It can be done on another machine, from a copy of the folder."
+                "An export may need more memory than the model's budget: 0.3 to 1.4 GB with the "
+                "named backbones. It can be done on another machine, from a copy of the folder."
             )
         self._learner = Predictor(snapshot, Compute(threads=detect().cores))
         self._float = assemble(snapshot)

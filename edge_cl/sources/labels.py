@@ -1,6 +1,5 @@
 """When two spellings are one label."""
 
-import os
 import unicodedata
 
 from edge_cl.errors import EdgeCLError
@@ -8,7 +7,7 @@ from edge_cl.errors import EdgeCLError
 
 def clean(label: object) -> str:
     # A folder name that is not UTF-8 must still give a label that can be stored and printed.
-    text = os.fsencode(str(label)).decode(errors="backslashreplace")
+    text = str(label).encode(errors="surrogateescape").decode(errors="backslashreplace")
     text = " ".join(unicodedata.normalize("NFC", text).split())
     if not text:
         raise EdgeCLError("A label is empty. Give the class a name.")

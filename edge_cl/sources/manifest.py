@@ -14,7 +14,7 @@ DELIMITERS = ",;\t"
 def read(manifest: Path) -> Iterator[Item]:
     try:
         with manifest.open(encoding="utf-8-sig", newline="") as file:
-            lines = iter(file)
+            lines = (line.replace("\0", "") for line in file)  # Fixed-width exports pad with them.
             delimiter, header, header_line = _find_header(lines, manifest)
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             for cells in reader:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import run_python
 
 from edge_cl import EdgeCLError
 from edge_cl.sources.gather import gather, gather_labelled
@@ -77,6 +78,7 @@ def test_labels_stay_text(tmp_path):
         'path,label\nsub/a.jpg,"x, y"\nb.jpg,007\n',
         "\ufeffPath;LABEL\r\nsub\\a.jpg;x, y\r\n;\r\n\r\nb.jpg;007\r\n",
         'Photos of May,,\n\nnote, label, path\n, "x, y", sub/a.jpg\nok, 007, b.jpg',
+        'path,label\nsub/a.jpg\0,"x, y"\nb.jpg,007\0\n',
         "path\tlabel\nsub/a.jpg\tx, y\nb.jpg\t007\n",
     ],
 )
@@ -106,3 +108,9 @@ def test_a_stack_of_arrays_takes_a_label_each():
     assert [item.label for item in gather_labelled(stack, np.array([0, 1]))] == ["0", "1"]
     with pytest.raises(EdgeCLError, match="2 images but 3 labels"):
         gather_labelled(stack, ["a", "b", "c"])
+
+
+def test_labels_do_not_depend_on_the_locale():
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    code = "from edge_cl.sources.labels import clean; print(ascii(clean('caf\\xe9')))"
+    assert run_python(code, env=ascii_only).strip() == ascii("café")
