@@ -1,5 +1,6 @@
 """The median step of published methods, beside Avalanche's, with 5,000 slots of CIFAR-100."""
 
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -14,8 +15,8 @@ SLOTS, STEPS = 5000, {"er": 80, "mir": 50, "scr": 20, "aser": 10, "aser-cached":
 PEERS = {"er": "er", "mir": "mir", "scr": "scr", "aser": "er", "aser-cached": "er"}
 
 
-def our_step_ms(method: str, images: np.ndarray, labels: np.ndarray) -> float:
-    learner = METHODS[method].build(Setup(100, SLOTS))
+def our_step_ms(method: str, images: np.ndarray, labels: np.ndarray, *, mixed: bool) -> float:
+    learner = replace(METHODS[method], mixed_precision=mixed).build(Setup(100, SLOTS))
     stored = {
         "id": -1 - np.arange(SLOTS),
         "label": labels[:SLOTS],
@@ -49,13 +50,17 @@ def main() -> None:
                 peer_ms[peer] = common.measure(
                     arguments.peer_python, script, Path(scratch, "images.npz"), peer
                 ).json["step_ms"]
-            ours = our_step_ms(method, images, labels)
+            ours, in_float32 = (
+                our_step_ms(method, images, labels, mixed=mixed) for mixed in (True, False)
+            )
             results.add(
                 method=method,
                 step_ms=ours,
+                float32_step_ms=in_float32,
                 peer=peer,
                 peer_step_ms=peer_ms[peer],
                 speed_up=peer_ms[peer] / ours,
+                float32_speed_up=peer_ms[peer] / in_float32,
             )
 
 

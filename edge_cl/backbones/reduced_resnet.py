@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_cl.backbones import graphs
+from edge_cl.backbones.precision import training_precision
 from edge_cl.backbones.tracing import trace
 
 WIDTHS, STRIDES, POOL = (20, 40, 80, 160), (1, 2, 2, 2), 4
@@ -40,7 +41,7 @@ class ReducedResNet(nn.Module):
 
     def __init__(self, image_size: int) -> None:
         super().__init__()
-        self.image_size = image_size
+        self.image_size, self.mixed_precision = image_size, False
         self.width = WIDTHS[-1] * (math.ceil(image_size / 8) // POOL) ** 2
         self.stem = conv_norm(3, WIDTHS[0], 3, 1, nn.BatchNorm2d)
         blocks = []
@@ -49,12 +50,14 @@ class ReducedResNet(nn.Module):
         self.blocks = nn.Sequential(*blocks)
 
     def forward(self, images: Tensor) -> Tensor:
-        return functional.avg_pool2d(self.blocks(self.stem(images).relu_()), POOL).flatten(1)
+        with training_precision(images.device, mixed=self.mixed_precision):
+            maps = self.blocks(self.stem(images).relu_())
+        return functional.avg_pool2d(maps.float(), POOL).flatten(1)
 
     def to_top(self, *, normalised: bool) -> onnx.ModelProto:
-        network = nn.Sequential(
-            deepcopy(self).cpu(), *([_UnitLength()] if normalised else [])
-        ).eval()
+        body = deepcopy(self).cpu()
+        body.mixed_precision = False
+        network = nn.Sequential(body, *([_UnitLength()] if normalised else [])).eval()
         shape = (3, self.image_size, self.image_size)
         graph = trace(network, torch.zeros(2, *shape), "latent", ["embedding"]).graph
         inputs, outputs = (

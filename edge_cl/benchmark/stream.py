@@ -65,7 +65,7 @@ class Stream:
             trace.memory.append(resident_bytes())
             trace.disk.append(sum(learner.stored_bytes() for learner in self.learners))
             trace.seconds_by_task.append(trace.train_seconds)
-            trace.matrix.append(self._test(index) if is_tested else [np.nan] * len(self._tasks))
+            trace.matrix.append(self.test(index) if is_tested else [np.nan] * len(self._tasks))
             if is_last:
                 break
         if self.learners[-1].learns_at_task_end:  # A step is then a share of the whole.
@@ -106,7 +106,7 @@ class Stream:
         self.trace.train_seconds += time.perf_counter() - started
         self.trace.flops += flops.counter.total - flops_before
 
-    def _test(self, trained: int) -> list[float]:
+    def test(self, trained: int) -> list[float]:
         taught = np.concatenate([task.classes for task in self._tasks[: trained + 1]])
         accuracies: dict[Subset, float] = {}
         for index, task in enumerate(self._tasks):

@@ -9,6 +9,7 @@ from edge_cl.memory.batch import Batch
 from edge_cl.memory.replay_memory import ReplayMemory
 from edge_cl.methods.replay import BatchLoss, Recall
 from edge_cl.published.classifier import Classifier
+from edge_cl.published.pairs import Half
 from edge_cl.published.part import Part
 from edge_cl.published.sgd import gradients_of
 
@@ -24,6 +25,22 @@ class Separate(Part):
         new = _backward(network, loss, new)
         old = recall(new)
         return new.followed_by(_backward(network, loss, old)) if old else new
+
+
+@dataclass
+class SideBySide:
+    """The same two passes at once, for a retrieval that does not look at the new batch."""
+
+    other_half: Half
+
+    def __call__(self, network: Classifier, loss: BatchLoss, new: Batch, recall: Recall) -> Batch:
+        old, twin = recall(new), network.twin()
+        if not old:
+            return _backward(network, loss, new)
+        replaying = self.other_half.start(lambda: _backward(twin, loss, old))
+        both = _backward(network, loss, new).followed_by(replaying.result())
+        network.count_twin_pass()
+        return both
 
 
 @dataclass

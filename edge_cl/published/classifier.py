@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 
 import numpy as np
 import onnx
@@ -83,6 +84,7 @@ class Classifier(nn.Module):
         self.taught = np.zeros(classes, bool)
         self.passes = 0
         self.rate = 0.0  # The optimiser's, for parts that take a virtual step.
+        self._twins: list[Classifier] = []  # In a list, or torch would take it for a layer.
         flops.count_layers(self)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -95,6 +97,28 @@ class Classifier(nn.Module):
             for norm in self._norms():
                 norm.momentum = 1 / self.passes
         return batch._replace(embeddings=self.body(batch.inputs))
+
+    @property
+    def can_pair(self) -> bool:
+        return self.passes >= WARM_UP_PASSES and not isinstance(self.body, PretrainedBody)
+
+    def twin(self) -> "Classifier":
+        """The same weights for another thread. Its running statistics are its last batch's."""
+        if not self._twins or self._twins[0].head.weight is not self.head.weight:
+            self._twins = []
+            twin = deepcopy(self, {id(weight): weight for weight in self.parameters()})
+            for norm in twin._norms():
+                norm.momentum = 1.0
+            self._twins = [twin]
+        return self._twins[0]
+
+    def count_twin_pass(self) -> None:
+        """Move the running statistics as if the twin's last pass had been this network's."""
+        own, last = (
+            [tensor for norm in network._norms() for tensor in (norm.running_mean, norm.running_var)]
+            for network in (self, self.twin())
+        )
+        torch._foreach_lerp_(own, last, 1 / WARM_UP_PASSES)  # type: ignore[arg-type]
 
     def note_labels(self, labels: np.ndarray) -> None:
         classes = max(len(self.taught), int(labels.max()) + 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edge_cl.backbones.reduced_resnet import ReducedResNet
 from edge_cl.memory.replay_memory import ReplayMemory
 from edge_cl.memory.reservoir import Reservoir
 from edge_cl.memory.retrieval import Uniform
 from edge_cl.methods.discriminant import Linear
 from edge_cl.methods.replay import ReplayLoop, offer_to_reservoir
-from edge_cl.published.backprop import Separate
+from edge_cl.published import pairs
+from edge_cl.published.backprop import Separate, SideBySide
 from edge_cl.published.classifier import SCORING_BATCH, Classifier
 from edge_cl.published.contract import Setup, StreamLearner, as_inputs, pixel_rows
 from edge_cl.published.losses import Contrastive, CrossEntropy, Loss
@@ -44,12 +46,19 @@ class Recipe:
     rate: float = 0.1
     weight_decay: float = 0.0
     momentum: float = 0.0
+    mixed_precision: bool = True  # bfloat16 in the reduced ResNet, where the hardware has it.
 
     def build(self, setup: Setup) -> "RecipeLearner":
         return RecipeLearner(self, setup)
 
     def capacity(self, setup: Setup) -> int:
         return setup.buffer if self.remembers else 0
+
+    @property
+    def has_independent_passes(self) -> bool:
+        parts = type(self.backprop), type(self.retrieve), self.update
+        is_plain = parts == (Separate, Uniform, offer_to_reservoir)
+        return is_plain and self.remembers and isinstance(self.loss, CrossEntropy)
 
     @property
     def projects(self) -> bool:
@@ -93,7 +102,13 @@ class RecipeLearner(StreamLearner):
     def step(self, rows: Rows) -> None:
         self.network.note_labels(rows["label"])
         self._readout = None
-        self.loop.step(rows)
+        halves = pairs.halves(self.memory.device)
+        if halves and self.network.can_pair and self.recipe.has_independent_passes:
+            # All of the step moves over: a thread pool that is idle here would still spin.
+            loop = replace(self.loop, backprop=SideBySide(halves[1]))
+            halves[0].start(lambda: loop.step(rows)).result()
+        else:
+            self.loop.step(rows)
 
     def pass_over(self, rows: Rows) -> None:
         """There is no time for a step, but the images still get their chance at a slot."""
@@ -137,6 +152,8 @@ class RecipeLearner(StreamLearner):
     def _adopt(self, network: Classifier) -> None:
         recipe = self.recipe
         self.network, network.rate = network, recipe.rate
+        if isinstance(network.body, ReducedResNet):
+            network.body.mixed_precision = recipe.mixed_precision
         self.optimiser = SGD(network, recipe.rate, recipe.weight_decay, recipe.momentum)
         self.loop = ReplayLoop(
             network, self.memory, recipe.retrieve, recipe.loss, self.optimiser, self.rng,

@@ -1,6 +1,7 @@
 """Retrieval as published. The default learner's cheaper forms are in `memory.retrieval`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch.nn import functional
 from edge_cl.memory.batch import Batch
 from edge_cl.memory.replay_memory import ReplayMemory
 from edge_cl.memory.retrieval import highest, uniform_slots
+from edge_cl.published import pairs
 from edge_cl.published.classifier import Classifier
 from edge_cl.published.part import Part
 
@@ -42,14 +44,18 @@ def interference(network: Classifier, candidates: Batch) -> Tensor:
         for name, parameter in network.named_parameters()
         if parameter.grad is not None
     }
-    with network.keeping_running_statistics():
-        after = torch.func.functional_call(network, stepped, candidates.inputs)
-        before = network(candidates.inputs)
-    losses = [
-        functional.cross_entropy(logits, candidates.labels, reduction="none")
-        for logits in (after, before)
-    ]
-    return losses[0] - losses[1]
+
+    @torch.no_grad()
+    def losses(scorer: Classifier, weights: dict[str, Tensor]) -> Tensor:
+        with scorer.keeping_running_statistics():
+            logits = torch.func.functional_call(scorer, weights, candidates.inputs)
+        return functional.cross_entropy(logits, candidates.labels, reduction="none")
+
+    if network.can_pair and (halves := pairs.halves(candidates.inputs.device)):
+        after = halves[0].start(partial(losses, network.twin(), stepped))
+        before = halves[1].start(partial(losses, network, {}))
+        return after.result() - before.result()
+    return losses(network, stepped) - losses(network, {})
 
 
 @dataclass

@@ -1,0 +1,53 @@
+"""Run two independent passes at once, each on half of the cores.
+
+Ten small images are too little work to share out layer by layer.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Generic, TypeVar
+
+import torch
+
+from edge_cl.published import flops
+
+T = TypeVar("T")
+
+
+class Started(Generic[T]):
+    def __init__(self, future: "Future[tuple[T, int]]") -> None:
+        self._future = future
+
+    def result(self) -> T:
+        value, spent = self._future.result()
+        flops.counter.total += spent
+        return value
+
+
+class Half:
+    """It lasts, because setting a thread's count empties its cache of compiled kernels."""
+
+    def __init__(self, threads: int) -> None:
+        self._worker = ThreadPoolExecutor(1)
+        # Asking first keeps its first operation from adopting the process's count instead.
+        self._worker.submit(torch.get_num_threads)
+        self._worker.submit(torch.set_num_threads, threads // 2).result()
+        torch.set_num_threads(threads)  # For the threads that start later.
+
+    def start(self, action: Callable[[], T]) -> Started[T]:
+        def counted() -> tuple[T, int]:
+            before = flops.counter.total
+            return action(), flops.counter.total - before
+
+        return Started(self._worker.submit(counted))
+
+
+def halves(device: torch.device) -> tuple[Half, Half] | None:
+    threads = torch.get_num_threads()
+    return _halves(threads) if device.type == "cpu" and threads > 1 else None
+
+
+@cache
+def _halves(threads: int) -> tuple[Half, Half]:
+    return Half(threads), Half(threads)
