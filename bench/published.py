@@ -33,7 +33,14 @@ RUNS = {
 
 def measure(data: str, run: Run) -> dict:
     config = RunConfig(
-        data, run.method, None, run.tricks, dict(run.settings), run.buffer, tasks=20, final_only=True
+        data,
+        run.method,
+        None,
+        run.tricks,
+        dict(run.settings),
+        run.buffer,
+        tasks=20,
+        final_only=True,
     )
     tasks = load_tasks(config)
     stream = Stream(tasks, config, lambda: recipe_for(config).build(Setup(100, run.buffer)), "cpu")

@@ -6,6 +6,7 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
+from edge_cl.editing.reports import Forgotten, Merged, Renamed, Reviewed, Undone
 from edge_cl.errors import EdgeCLError
 from edge_cl.evaluation.report import Evaluation
 from edge_cl.export.report import ExportReport
@@ -19,9 +20,14 @@ __all__ = [
     "EdgeCLError",
     "Evaluation",
     "ExportReport",
+    "Forgotten",
     "Learner",
     "LessonReport",
+    "Merged",
     "Prediction",
     "ProfileReport",
+    "Renamed",
+    "Reviewed",
     "Status",
+    "Undone",
 ]

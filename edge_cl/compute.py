@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 from edge_cl.errors import UnreadableImageError
@@ -22,12 +22,9 @@ class DecodingMemory:
     def is_tight(self) -> bool:
         return self.allowance < AMPLE_BYTES
 
-    @contextmanager
-    def lend(self) -> Iterator[None]:
-        """Stop decoding meanwhile, so that other work can use the allowance."""
-        with self._freed:
-            self._freed.wait_for(lambda: not self._in_use)
-            yield
+    def lend(self, size: int) -> AbstractContextManager[None]:
+        """For other work. If that takes the whole allowance, decoding stops meanwhile."""
+        return self.reserve(int(min(size, self.allowance)))
 
     @contextmanager
     def reserve(self, size: int) -> Iterator[None]:

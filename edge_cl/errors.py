@@ -13,5 +13,9 @@ class BudgetError(EdgeCLError):
     """No learner fits in the budget."""
 
 
+class BusyError(EdgeCLError):
+    """Another process holds the MODEL's lock."""
+
+
 class DamagedModelError(EdgeCLError):
     """A file of the MODEL folder is missing or fails its checksum."""

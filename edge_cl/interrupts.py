@@ -7,8 +7,11 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def deferred_interrupts() -> Iterator[list[int]]:
-    """The first signal is put in the yielded list and acts on leaving. A second acts at once."""
+def deferred_interrupts(*, passed_on: bool = True) -> Iterator[list[int]]:
+    """The first signal is put in the yielded list, and acts on leaving. A second acts at once.
+
+    Without `passed_on`, the first only asks the work to end, which is then no failure.
+    """
     received: list[int] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     handlers = {
@@ -31,5 +34,5 @@ def deferred_interrupts() -> Iterator[list[int]]:
         yield received
     finally:
         restore()
-    if received:
+    if received and passed_on:
         signal.raise_signal(received[0])

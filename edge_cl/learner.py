@@ -1,17 +1,20 @@
 """The Python interface: the commands' verbs on one class."""
 
+import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edge_cl.budget.answering import compute_for_answers
 from edge_cl.budget.machine import detect
 from edge_cl.budget.profiles import load_profile
 from edge_cl.budget.units import parse_size
-from edge_cl.errors import EdgeCLError
+from edge_cl.editing.reports import Forgotten, Merged, Renamed, Reviewed, Undone
+from edge_cl.editing.undo import undo
+from edge_cl.errors import BusyError, EdgeCLError
 from edge_cl.evaluation.report import Evaluation, check_plot_target
 from edge_cl.export.report import PRECISIONS, TARGETS, ExportFormat, ExportReport
 from edge_cl.lesson import ORDERS, LessonReport
@@ -19,20 +22,25 @@ from edge_cl.predictor import Prediction, Predictor
 from edge_cl.profiling.report import ProfileReport
 from edge_cl.progress import with_bar
 from edge_cl.settings import Options, check_choice
+from edge_cl.sources.crop import parse_crop
 from edge_cl.sources.gather import Source, gather, gather_labelled
 from edge_cl.sources.item import Item, split_unlabelled
+from edge_cl.sources.labels import clean
 from edge_cl.status import Status
 from edge_cl.store.files import check_target
 from edge_cl.store.folder import ModelFolder
 from edge_cl.store.snapshot import Snapshot
 from edge_cl.teacher import Teacher
 
+if TYPE_CHECKING:
+    from edge_cl.live.service import Live
+
 
 class Learner:
     """A MODEL folder, which the first `learn` creates.
 
-    The settings are those of `edge-cl learn`. A source is a path (an image, a folder or a CSV
-    manifest), a PIL image, an RGB array, or a list of these.
+    The settings are those of `edge-cl learn`. A source is a path (an image, a video, a folder or a
+    CSV manifest), a PIL image, an RGB array, or a list of these.
     """
 
     def __init__(
@@ -43,6 +51,7 @@ class Learner:
         retrieval: str | None = None,
         backbone: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
+        crop: str | Sequence[float] | None = None,
         depth: int | None = None,
         buffer: int | None = None,
         seed: int | None = None,
@@ -65,6 +74,7 @@ class Learner:
             memory=None if memory is None else parse_size(memory),
             rate=rate,
             device=device,
+            crop=None if crop is None else parse_crop(crop),
         )
         self._progress = progress
         self._predictor: tuple[bytes | None, Predictor] | None = None  # With its revision.
@@ -88,8 +98,11 @@ class Learner:
         started = time.perf_counter()
         check_choice("order", order, ORDERS)
         items = gather_labelled(source, label)
-        self._predictor = None
-        report = self._teacher.teach(items, order, progress=self._progress)
+        report: LessonReport = self._change(
+            lambda: self._teacher.teach(items, order, progress=self._progress),
+            "learn",
+            {"items": items, "order": order},
+        )
         report.seconds = time.perf_counter() - started
         return report
 
@@ -163,8 +176,69 @@ class Learner:
             draw_sweep(points, Path(plot))
         return points
 
+    def run(
+        self,
+        *,
+        watch: str | os.PathLike[str] | None = None,
+        camera: str | os.PathLike[str] | None = None,
+        fps: float = 5,
+        on_answer: Callable[[dict[str, Any]], None] = lambda answer: None,
+    ) -> "Live":
+        """Use it in a `with` block: it answers at once, and learns on a thread of its own."""
+        from edge_cl.live.service import Live
+
+        self._predictor = None
+        self._teacher.release()
+        return Live(self._folder, self._options, watch, camera, fps, on_answer)
+
+    def review(self, seconds: float = 60) -> Reviewed:
+        """Train on the buffer for up to this long, and keep the result only if it is better."""
+        if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+            raise EdgeCLError(f"The time to review must be above 0 seconds, not {seconds}.")
+        return self._edit("review", seconds=seconds)
+
+    def rename(self, old: object, new: object) -> Renamed:
+        """If `new` is another class's label, the two become one."""
+        return self._edit("rename", old=clean(old), new=clean(new))
+
+    def forget(self, label: object) -> Forgotten:
+        """Remove a class for good, from the earlier states too."""
+        return self._edit("forget", label=clean(label))
+
+    def undo(self) -> Undone:
+        """Take back the last command that changed the model, which may itself be an `undo`."""
+
+        def locked() -> Undone:
+            self._folder.require_model()
+            with self._folder.writing():
+                return undo(self._folder)
+
+        return self._change(locked, "undo", {})
+
+    def merge(self, *models: str | os.PathLike[str], statistics_only: bool = False) -> Merged:
+        """Make this model of what the others learnt. It must be new, or one of them."""
+        from edge_cl.editing.merging import merge
+
+        self._predictor = None
+        self._teacher.release()
+        sources = [ModelFolder(Path(model)) for model in models]
+        return merge(self._folder, sources, self._teacher, statistics_only=statistics_only)
+
     def status(self) -> Status:
         return self._folder.open(Status.of)
+
+    def _edit(self, command: str, **arguments: Any) -> Any:
+        return self._change(lambda: self._teacher.edit(command, arguments), command, arguments)
+
+    def _change(self, here: Callable[[], Any], command: str, arguments: dict[str, Any]) -> Any:
+        """While `run` has the model, that process makes the change."""
+        self._predictor = None
+        try:
+            return here()
+        except BusyError as busy:
+            from edge_cl.live.handover import hand_over
+
+            return hand_over(self._folder.root, self._options, command, arguments, busy)
 
     def _answer(
         self, predictor: Predictor, items: list[Item], top: int, action: str

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_cl.backbones.pipeline import Outcome, process
+from edge_cl.backbones.pipeline import process
 from edge_cl.backbones.runtime import open_graph
+from edge_cl.budget.process_memory import release_freed_memory
 from edge_cl.compute import Compute
-from edge_cl.methods.calibration import log_softmax
-from edge_cl.methods.discriminant import Linear
+from edge_cl.methods.readout import Readout
 from edge_cl.rows import Rows
 from edge_cl.sources.item import Item
 from edge_cl.store.snapshot import Snapshot
@@ -22,34 +22,45 @@ class Prediction:
     confidence: float
     top: tuple[tuple[str, float], ...] = ()
     problem: str | None = None
+    unknown: bool = False
+    familiarity: float = 0.0  # The image is unknown below 1.
+
+    @classmethod
+    def of(cls, path: str, answer: Rows, labels: list[str], top: int) -> "Prediction":
+        probabilities, familiarity = answer["probabilities"][0], float(answer["familiarity"][0])
+        best = np.argsort(-probabilities, kind="stable")[:top]
+        ranked = tuple((labels[index], min(float(probabilities[index]), 1.0)) for index in best)
+        return cls(path, *ranked[0], top=ranked, unknown=familiarity < 1, familiarity=familiarity)
+
+    def document(self, *, with_top: bool) -> dict[str, object]:
+        ranked = [{"label": label, "confidence": confidence} for label, confidence in self.top]
+        answer = {name: getattr(self, name) for name in DOCUMENTED}
+        return answer | ({"top": ranked} if with_top else {})
+
+
+DOCUMENTED = ("path", "label", "confidence", "unknown", "familiarity")
 
 
 class Predictor:
     def __init__(self, snapshot: Snapshot, compute: Compute) -> None:
-        self.labels = snapshot.labels
-        self.image_size: int = snapshot.facts["settings"]["image_size"]
+        self.labels, settings = snapshot.labels, snapshot.facts["settings"]
+        self.image_size: int = settings["image_size"]
+        self.crop: str | None = settings["crop"]
         self.compute, device = compute, compute.device
-        self._readout = Linear(**snapshot.read_arrays("readout"))
+        self._readout = Readout(**snapshot.read_arrays("readout"))
         self._backbone = open_graph(snapshot.verified_path("backbone"), device)
-        self._top = open_graph(snapshot.read("top"), device) if "top" in snapshot.files else None
+        reads_top = self._readout.reads_top(snapshot.facts["footprint"]["features"])
+        self._top = open_graph(snapshot.read("top"), device) if reads_top else None
+        release_freed_memory()  # Loading leaves a copy of the weights behind, which no plan counts.
 
-    def probabilities(self, pixels: np.ndarray) -> np.ndarray:
+    def answer(self, pixels: np.ndarray) -> Rows:
         features, latent = self._backbone.run(pixels)
-        if self._top and features.shape[1] < len(self._readout.weights):
-            features = np.concatenate([features, *self._top.run(latent)], axis=1)
-        return np.exp(log_softmax(self._readout.scores(features).astype(np.float64)))
+        embedding = self._top.run(latent) if self._top else []
+        return self._readout.answer(np.concatenate([features, *embedding], axis=1))
 
     def predict(self, items: list[Item], top: int) -> Iterator[Prediction]:
-        def transform(pixels: np.ndarray) -> Rows:
-            return {"probabilities": self.probabilities(pixels)}
-
-        for outcome in process(items, self.image_size, transform, self.compute):
-            yield self._prediction(outcome, top)
-
-    def _prediction(self, outcome: Outcome, top: int) -> Prediction:
-        if outcome.rows is None:
-            return Prediction(outcome.item.path, None, 0.0, problem=outcome.problem)
-        probabilities = outcome.rows["probabilities"][0]
-        best = np.argsort(-probabilities, kind="stable")[:top]
-        ranked = tuple((self.labels[index], float(probabilities[index])) for index in best)
-        return Prediction(outcome.item.path, *ranked[0], top=ranked)
+        for outcome in process(items, self.image_size, self.answer, self.compute, crop=self.crop):
+            if outcome.rows is None:
+                yield Prediction(outcome.item.path, None, 0.0, problem=outcome.problem)
+            else:
+                yield Prediction.of(outcome.item.path, outcome.rows, self.labels, top)

@@ -24,6 +24,22 @@ def join(parts: Sequence[Rows]) -> Rows:
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
+def relabelled(rows: Rows, new_ids: np.ndarray) -> Rows:
+    """Without the rows whose class gets the id -1."""
+    if not rows:
+        return rows
+    labels = new_ids[rows["label"]].astype(rows["label"].dtype)
+    return take(rows | {"label": labels}, labels >= 0)
+
+
+def first_of_each(by_class: np.ndarray, new_ids: np.ndarray) -> np.ndarray:
+    """Under its new id, the row of the first class that gets it. Late classes may have no row."""
+    ids, first = np.unique(new_ids[: len(by_class)], return_index=True)
+    rows = np.zeros((new_ids.max() + 1, *by_class.shape[1:]), by_class.dtype)
+    rows[ids[ids >= 0]] = by_class[first[ids >= 0]]
+    return rows
+
+
 def even_batches(rows: Rows, most: int) -> list[Rows]:
     """Batches of up to `most` rows, with no small one left at the end."""
     total = count(rows)

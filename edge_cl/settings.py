@@ -9,6 +9,7 @@ from edge_cl.errors import EdgeCLError
 OWN_METHODS = ("adapt", "frozen")
 # The published methods that a MODEL can hold, with their retrieval.
 PIXEL_METHODS = {"er": "uniform", "mir": "mir", "aser": "aser", "scr": "uniform"}
+MERGED_METHODS = ("adapt", "frozen")
 METHODS = (*OWN_METHODS, *PIXEL_METHODS)
 RETRIEVALS = ("aser", "mir", "uniform")
 DEVICES = ("auto", "cpu", "cuda")
@@ -28,6 +29,7 @@ class Settings:
     batch: int
     replay_steps: int  # The most for one batch; 0 pauses replay.
     seed: int
+    crop: str | None = None  # Fixed too.
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Options:
     memory: int | None = None
     rate: float | None = None
     device: str = "auto"
+    crop: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -74,11 +77,13 @@ class Options:
             ("--backbone", backbone, stored.backbone),
             ("--image-size", self.image_size, stored.image_size),
             ("--depth", self.depth, stored.depth),
+            ("--crop", self.crop, stored.crop),
         ):
             if asked not in (None, fixed):
+                made_with = f"{option} {fixed}" if fixed else f"no {option}"
                 raise EdgeCLError(
-                    f"This model was created with {option} {fixed}, which cannot change to "
-                    f"{asked}. Leave the option out, or name a new MODEL folder."
+                    f"This model was created with {made_with}, which cannot change to {asked}. "
+                    "Leave the option out, or name a new MODEL folder."
                 )
         self._check_replay_options(stored.method)
 

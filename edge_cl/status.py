@@ -17,6 +17,7 @@ class Status:
     retrieval: str | None
     backbone: str
     image_size: int
+    crop: str | None
     fingerprint: str
     classes: dict[str, int]  # label -> images seen
     buffer: dict[str, int]  # used, capacity, bytes
@@ -24,6 +25,7 @@ class Status:
     replay_paused: bool
     budget: dict[str, Any]  # profile, memory, rate, threads
     holds: str
+    undo: str | None  # The command that `undo` would take back.
     disk_bytes: int
     format: int
 
@@ -35,6 +37,7 @@ class Status:
             retrieval=settings["retrieval"] if "buffer" in facts else None,
             backbone=settings["backbone"],
             image_size=settings["image_size"],
+            crop=settings["crop"],
             fingerprint=snapshot.path("backbone").stem,
             classes={entry["label"]: entry["images"] for entry in facts["classes"]},
             buffer=facts.get("buffer", {"used": 0, "capacity": 0, "bytes": 0}),
@@ -44,6 +47,7 @@ class Status:
             holds=HOLDS.get(
                 settings["method"], "the pictures in its buffer, at the network's input size"
             ),
+            undo=facts["undo"]["command"] if snapshot.before_last_command() else None,
             disk_bytes=snapshot.verify(),
             format=FORMAT,
         )

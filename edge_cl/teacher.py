@@ -2,6 +2,9 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from edge_cl.budget import process_memory
 from edge_cl.budget.machine import detect
@@ -9,6 +12,7 @@ from edge_cl.budget.memory_model import INTERPRETER, Workload
 from edge_cl.budget.pacer import START_SECONDS, Pacer
 from edge_cl.budget.plan import Plan, Stored
 from edge_cl.budget.planner import Planner
+from edge_cl.editing.editor import Editor
 from edge_cl.lesson import Lesson, LessonReport
 from edge_cl.model import Model
 from edge_cl.settings import Options
@@ -25,40 +29,51 @@ log = logging.getLogger(__name__)
 class Teacher:
     """Keeps the model loaded between lessons, until another process changes the folder."""
 
-    def __init__(self, folder: ModelFolder, options: Options, *, steady: bool = False) -> None:
-        """`steady` plans for a model that has long been learning, and always measures speeds."""
-        self._steady = steady
+    def __init__(
+        self, folder: ModelFolder, options: Options, *, steady: bool = False, live: bool = False
+    ) -> None:
+        """`steady` plans for a model that has long been learning, and always measures speeds.
+
+        `live` plans for one that will learn for long, and answer meanwhile.
+        """
+        self._steady, self._live = steady, live
         self._folder, self._options = folder, options
-        self._kept: tuple[bytes | None, Model] | None = None
+        self._kept: Model | None = None
         # In a user's program, the budget comes on top of what that program holds.
         self._host_bytes = max(0, process_memory.resident_bytes() - INTERPRETER)
 
     def teach(self, items: list[Item], order: str, *, progress: bool) -> LessonReport:
-        with self._folder.writing():
-            model = self.open(items)
+        with self._changing("learn", items) as model:
             started = time.perf_counter()
             lesson = Lesson(model, self._folder, self.pacer(model.plan, len(items)))
             report = lesson.teach(items, order, progress=progress)
-            self._kept = self._folder.revision(), model
         _note_shortfall(report, model.plan.budget.rate, time.perf_counter() - started)
         return report
+
+    def edit(self, command: str, arguments: dict[str, Any]) -> Any:
+        self._folder.require_model()
+        with self._changing(command, []) as model:
+            editor = Editor(model, self._folder, self.pacer(model.plan))
+            return getattr(editor, command)(**arguments)
 
     def release(self) -> None:
         self._kept = None
 
     def open(self, items: list[Item]) -> Model:
         """The model, ready for these items. Call it with the folder locked for writing."""
-        # A lesson that fails leaves the model ahead of its folder, so it is not kept meanwhile.
-        kept, self._kept = self._kept, None
+        # A command that fails leaves the model ahead of its folder, so it is not kept meanwhile.
+        model, self._kept = self._kept, None
         if not self._folder.holds_model():
             return Model.create(self._folder, self.plan(items, None))
-        if kept and kept[0] == self._folder.revision():
-            model = kept[1]
+        if model and model.snapshot.to_manifest() == self._folder.revision():
             plan = self.plan(items, model.snapshot)
-            if plan.settings == model.plan.settings:
+            if (plan.settings, plan.compute.device) == (
+                model.plan.settings,
+                model.plan.compute.device,
+            ):
                 model.plan = plan
                 return model
-            del model, kept
+        del model
 
         def load(snapshot: Snapshot) -> Model:
             snapshot.verify()  # Also the files that learning only passes on, or only rewrites.
@@ -69,8 +84,8 @@ class Teacher:
     def plan(self, items: list[Item], snapshot: Snapshot | None) -> Plan:
         stored = Stored.of(snapshot) if snapshot else None
         labels = {item.label for item in items}.union(snapshot.labels if snapshot else ())
-        known = max(stored.images if stored else 0, STEADY_IMAGES * self._steady)
-        work = Workload(len(items), known, len(labels))
+        known = max(stored.images if stored else 0, STEADY_IMAGES * (self._steady or self._live))
+        work = Workload(len(items), known, len(labels), self._live)
         plan = Planner(self._options, detect(), work, items, stored).plan(timed=self._steady)
         is_news = not (self._steady or (stored and stored.settings == plan.settings))
         if plan.reasons and is_news:
@@ -79,13 +94,22 @@ class Teacher:
             process_memory.stop_hoarding(training=bool(plan.settings.replay_steps))
         return plan
 
-    def pacer(self, plan: Plan, images: int) -> Pacer:
+    def pacer(self, plan: Plan, images: int = 0) -> Pacer:
+        """With no images to keep up with, it only watches the memory."""
         most_memory = plan.memory_limit and plan.memory_limit + self._host_bytes
-        if not plan.budget.rate:
+        if not (plan.budget.rate and images):
             return Pacer(None, most_memory)
         # Every image pays its share of the start and of the last commit.
         overhead = START_SECONDS + (plan.speeds.commit(plan.filled_slots) if plan.speeds else 0)
         return Pacer(1 / plan.budget.rate - overhead / images, most_memory)
+
+    @contextmanager
+    def _changing(self, command: str, items: list[Item]) -> Iterator[Model]:
+        with self._folder.writing():
+            model = self.open(items)
+            model.begin(command)
+            yield model
+            self._kept = model
 
 
 def _note_shortfall(report: LessonReport, rate: float | None, seconds: float) -> None:

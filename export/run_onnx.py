@@ -16,11 +16,15 @@ import onnxruntime
 from PIL import Image, ImageCms, ImageOps
 
 
-def prepare(path, size):
+def prepare(path, size, crop=None):
     """Upright sRGB on white, with the short side scaled to `size` and the centre cut out."""
     with Image.open(path) as image:
-        image.draft(None, (size, size))
+        image.draft(None, image.size if crop else (size, size))
         upright = ImageOps.exif_transpose(image)
+    if crop:
+        left, top, width, height = region = [float(number) for number in crop.split(",")]
+        scale = upright.size * 2 if max(region) <= 1 else 1
+        upright = upright.crop(np.multiply([left, top, left + width, top + height], scale))
     if upright.mode.startswith(("I", "F")):  # Deeper than 8 bits: converting would clip it.
         values = np.asarray(upright, np.float32)
         peak = next((p for p in (1, 255, 1023, 4095, 65535) if values.max() <= p), values.max())
@@ -41,5 +45,7 @@ if __name__ == "__main__":
     metadata = session.get_modelmeta().custom_metadata_map
     labels, size = json.loads(metadata["labels"]), int(metadata["image_size"])
     for path in sys.argv[2:]:
-        ((probabilities,),) = session.run(["probabilities"], {"image": prepare(path, size)[None]})
-        print(f"{path}\t{labels[probabilities.argmax()]}\t{probabilities.max():.1%}")
+        image = prepare(path, size, metadata.get("crop"))[None]
+        (probabilities,), (unknown,) = session.run(["probabilities", "unknown"], {"image": image})
+        answer = f"{path}\t{labels[probabilities.argmax()]}\t{probabilities.max():.1%}"
+        print(answer + "\tunknown" * bool(unknown))

@@ -7,6 +7,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import av
 import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits, load_sample_image
@@ -86,3 +87,15 @@ def fake_tree(root, files):
 
 def stored_files(model):
     return json.loads((model / "manifest.json").read_text())["state"]["files"]
+
+
+def write_video(path, picture, seconds=1, zoom=0.5):
+    """Ten frames a second, closing in on the picture."""
+    image = Image.fromarray(np.asarray(picture)).convert("RGB").resize((160, 120), Image.BICUBIC)
+    with av.open(f"file:{path}", "w") as container:
+        stream = container.add_stream("libx264", 10, {"g": "12"}, width=160, height=120)
+        for side in np.linspace(1, 1 - zoom, 10 * seconds):
+            frame = image.resize(image.size, box=(0, 0, 160 * side, 120 * side))
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        container.mux(stream.encode())
+    return path

@@ -70,6 +70,15 @@ def swap_weights(graph: onnx.GraphProto, weights: Mapping[str, np.ndarray]) -> N
             constant.CopyFrom(numpy_helper.from_array(weights[constant.name], constant.name))
 
 
+def with_weights_of(graph: bytes, donor: bytes) -> bytes:
+    """The top, with the weights that its layers have in the backbone."""
+    model = onnx.load_from_string(graph)
+    given = {constant.name: constant for constant in onnx.load_from_string(donor).graph.initializer}
+    for constant in model.graph.initializer:
+        constant.CopyFrom(given.get(constant.name, constant))
+    return model.SerializeToString()
+
+
 def dense_weight_names(graph: onnx.GraphProto) -> list[str]:
     """The weights that mix channels at every position, which are the ones to train.
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import cache
 from typing import NamedTuple, TypeVar
 
@@ -42,13 +42,14 @@ def process(
     compute: Compute,
     known: Container[int] = (),
     overlap: bool = True,
+    crop: str | None = None,
 ) -> Generator[Outcome, None, None]:
     """Yield an outcome for each item, in order. `transform` takes uint8 (N, size, size, 3)."""
 
     def read(item: Item) -> Outcome:
         try:
             with stage("decode"):
-                sample_id, pixels = load(item, size, compute.decoding, known)
+                sample_id, pixels = load(item, size, compute.decoding, known, crop)
         except UnreadableImageError as error:
             return Outcome(item, problem=str(error))
         return Outcome(item, sample_id, None if pixels is None else {"image": pixels[None]})
@@ -80,8 +81,7 @@ def threaded_map(
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[R]] = deque()
     try:
-        # Idle BLAS threads spin, on the cores that the workers need.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with single_threaded_blas():
             for task in tasks:
                 pending.append(pool.submit(work, task))
                 if len(pending) * TASK_IMAGES >= images_in_flight(threads):
@@ -93,6 +93,11 @@ def threaded_map(
                 yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """Idle BLAS threads spin, on the cores that other threads need."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @cache

@@ -17,7 +17,9 @@ def has_bfloat16(device_type: str) -> bool:
     return "avx512_bf16" in read_text(Path("/proc/cpuinfo"))
 
 
-def training_precision(device: torch.device, *, mixed: bool = True) -> AbstractContextManager[object]:
+def training_precision(
+    device: torch.device, *, mixed: bool = True
+) -> AbstractContextManager[object]:
     """Gradients underflow in float16, so it is bfloat16 or nothing."""
     if mixed and has_bfloat16(device.type):
         # A CUDA graph cannot be recorded with the cache of cast weights.

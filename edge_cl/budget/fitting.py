@@ -60,8 +60,9 @@ class Fitter:
     def need(self, shape: Shape) -> int:
         """The budget that this shape keeps to, also once its buffer is full."""
         work = self.work
-        full = Workload(
-            work.images, max(work.known_images, shape.slots), max(work.classes, CLASSES_TO_GROW_TO)
+        full = work._replace(
+            known_images=max(work.known_images, shape.slots),
+            classes=max(work.classes, CLASSES_TO_GROW_TO),
         )
         decoding = MARGIN * predict_streaming_memory(shape, full) + ROOM_FOR_A_PHOTO
         return int(max(MARGIN * sum(predict_memory(shape, full).values()), decoding))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from edge_cl.backbones.footprint import Footprint
 from edge_cl.backbones.pipeline import GPU_BATCH, images_in_flight
 from edge_cl.memory import holdout
-from edge_cl.methods.discriminant import STRIP
+from edge_cl.methods import looks
+from edge_cl.methods.statistics import STRIP
 
 MB = 10**6
 INTERPRETER = 72 * MB  # Python, NumPy, Pillow and ONNX Runtime.
@@ -23,6 +24,7 @@ class Workload(NamedTuple):
     images: int  # In this command.
     known_images: int
     classes: int  # After this command.
+    is_live: bool = False  # Whether it answers while it learns.
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Shape:
 
 def predict_memory(shape: Shape, work: Workload) -> dict[str, int]:
     """Bytes by part; their sum is the peak, with images that are small to decode."""
-    return _held(shape, work) | {"working": _streaming(shape) + _occasional(shape, work)}
+    return _held(shape, work) | {"working": _streaming(shape) + predict_commit_memory(shape, work)}
 
 
 def predict_streaming_memory(shape: Shape, work: Workload) -> int:
@@ -54,10 +56,14 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
     parts = {
         "runtime": INTERPRETER + BYTES_A_LISTED_IMAGE * work.images + BYTES_A_DIGEST * images,
         "networks": int(1.2 * sizes.backbone_bytes) + activations + bool(slots) * sizes.top_bytes,
-        "statistics": _scatter_bytes(sizes) + 4 * work.classes * sizes.features + held_out,
+        "statistics": _scatter_bytes(sizes) + _means_bytes(sizes, work) + held_out,
         "buffer": slots * (sizes.latent_bytes + 2 * sizes.embedding),
         "torch": 0,
     }
+    if work.is_live:
+        widths = sizes.features, bool(slots) * sizes.embedding
+        parts["statistics"] += sum(4 * width * (width + 3 * work.classes) for width in widths)
+        parts["networks"] += 2 * bool(slots) * sizes.top_bytes
     if shape.batch or shape.device == "cuda":
         parts["torch"] = _torch_bytes() + 3 * sizes.top_bytes + 4 * sizes.trained_bytes
         parts["buffer"] += 4 * slots * sizes.embedding
@@ -72,17 +78,26 @@ def _streaming(shape: Shape) -> int:
     return 3 * images_in_flight(shape.threads) * _sample_bytes(shape) + training
 
 
-def _occasional(shape: Shape, work: Workload) -> int:
+def predict_commit_memory(shape: Shape, work: Workload) -> int:
     """The larger of loading the backbone and of a commit."""
     sizes, slots = shape.footprint, min(shape.slots, work.images + work.known_images)
     solving = (
         SOLVER
         + 3 * _scatter_bytes(sizes)
         + 24 * work.classes * sizes.features
+        + 18 * _looks(work) * sizes.features
         + 12 * work.classes**2
     )
     embedding = 3 * sizes.top_bytes + 4 * slots * sizes.embedding if slots else 0
     return max(int(0.45 * sizes.backbone_bytes), solving + embedding)
+
+
+def _looks(work: Workload) -> int:
+    return min(looks.KEPT * work.classes, (work.images + work.known_images) // looks.RUN)
+
+
+def _means_bytes(sizes: Footprint, work: Workload) -> int:
+    return (6 * work.classes + 2 * _looks(work)) * sizes.features
 
 
 def _sample_bytes(shape: Shape) -> int:

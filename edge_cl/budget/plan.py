@@ -27,12 +27,11 @@ class Stored:
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Stored":
         facts = snapshot.facts
-        images = sum(entry["images"] for entry in facts["classes"])
         return cls(
             Settings(**facts["settings"]),
             Budget(**facts["budget"]),
             Footprint(**facts["footprint"]),
-            images,
+            snapshot.images,
             snapshot.path("backbone"),
         )
 

@@ -164,6 +164,7 @@ class Planner:
             batch=batch,
             replay_steps=steps if shape.batch else 0,
             seed=seed if options.seed is None else options.seed,
+            crop=self._stored.settings.crop if self._stored else options.crop,
         )
 
     def _explain(self, chosen: Option, allowed: list[Candidate]) -> None:

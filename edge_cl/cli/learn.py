@@ -45,6 +45,8 @@ def learn(
         shared.print_report(report)
         return
     parts = [f"Learnt {shared.counted(report.learned, 'image')} in {report.seconds:.1f} s"]
+    parts += [f"{report.corrected:,} moved from another label"] if report.corrected else []
+    parts += [f"{report.thinned:,} thinned as near repeats"] if report.thinned else []
     parts += [f"{report.already_seen:,} already seen"] if report.already_seen else []
     parts += [f"{len(report.skipped):,} skipped"] if report.skipped else []
     click.echo("; ".join(parts) + ".")

@@ -7,11 +7,13 @@ from typing import Any
 import click
 
 from edge_cl.cli.bench import bench
+from edge_cl.cli.edit import forget, merge, rename, review, undo
 from edge_cl.cli.evaluate import evaluate
 from edge_cl.cli.export import export
 from edge_cl.cli.learn import learn
 from edge_cl.cli.predict import predict
 from edge_cl.cli.profile import profile
+from edge_cl.cli.run import run
 from edge_cl.cli.status import status
 from edge_cl.errors import EdgeCLError
 
@@ -30,15 +32,18 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[learn, predict, evaluate, status, export, profile, bench],
+    commands=[
+        *(learn, predict, evaluate, status, export, profile, bench),
+        *(run, review, rename, forget, undo, merge),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edge-cl")
 def main() -> None:
     """Keep teaching an image classifier on the device where the images are.
 
-    MODEL is a folder, which the first `learn` creates. A SOURCE is an image, a folder with a
-    sub-folder for each class, or a CSV manifest with the columns path,label.
+    MODEL is a folder, which the first `learn` creates. A SOURCE is an image, a video, a folder
+    with a sub-folder for each class, or a CSV manifest with the columns path,label.
     """
     # A damaged image is reported once, as skipped; odd metadata does not matter.
     warnings.filterwarnings("ignore", module="PIL")

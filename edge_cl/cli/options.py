@@ -1,4 +1,4 @@
-"""The options that shape a learner, for `learn` and `profile`."""
+"""The options that shape a learner, for `learn`, `run` and `profile`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +36,11 @@ OPTIONS = [
         "--image-size",
         type=int,
         help=f"Side of the network's input.  [default: {DEFAULT_IMAGE_SIZE}]",
+    ),
+    click.option(
+        "--crop",
+        metavar="LEFT,TOP,WIDTH,HEIGHT",
+        help="Look only at this region, in pixels or as shares of the frame.",
     ),
     click.option("--depth", type=int, help="Blocks that adapt trains.  [default: 2 or 3]"),
     click.option(

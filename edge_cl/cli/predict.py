@@ -6,7 +6,6 @@ import click
 from edge_cl.cli import shared
 from edge_cl.errors import EdgeCLError
 from edge_cl.learner import Learner
-from edge_cl.predictor import Prediction
 from edge_cl.sources.item import Skipped
 
 
@@ -35,14 +34,10 @@ def predict(
             continue
         answered = True
         if as_json:
-            shared.print_json(_document(prediction, with_top=top is not None))
+            shared.print_json(prediction.document(with_top=top is not None))
         else:
             ranked = (f"{shared.printable(label)}\t{share:.1%}" for label, share in prediction.top)
-            click.echo("\t".join([shared.printable(prediction.path), *ranked]))
+            mark = ["unknown"] if prediction.unknown else []
+            click.echo("\t".join([shared.printable(prediction.path), *ranked, *mark]))
     if not answered:
         raise EdgeCLError("No image could be read. Check the files named above.")
-
-
-def _document(prediction: Prediction, *, with_top: bool) -> dict[str, object]:
-    top = [{"label": label, "confidence": confidence} for label, confidence in prediction.top]
-    return {"path": prediction.path, **top[0], **({"top": top} if with_top else {})}

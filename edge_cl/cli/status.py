@@ -23,7 +23,8 @@ def status(model: Path, as_json: bool) -> None:
         return
     lines = {
         "Method": state.method + (f", {state.retrieval} retrieval" if state.retrieval else ""),
-        "Backbone": f"{state.backbone} at {state.image_size} px",
+        "Backbone": f"{state.backbone} at {state.image_size} px"
+        + (f", on the region {state.crop}" if state.crop else ""),
         "Holds": state.holds,
         "Size": shared.megabytes(state.disk_bytes),
     }
@@ -42,6 +43,8 @@ def status(model: Path, as_json: bool) -> None:
         lines["Replay"] = "paused, since torch does not fit in the budget"
     elif state.replay_owed:
         lines["Replay"] = f"owed for {shared.counted(state.replay_owed, 'image')}"
+    if state.undo:
+        lines["Undo"] = f"takes back the last {state.undo}"
     images = shared.counted(sum(state.classes.values()), "image")
     lines["Learnt"] = f"{images} in {shared.counted(len(state.classes), 'class')}"
     shared.print_fields(lines)

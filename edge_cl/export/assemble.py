@@ -1,22 +1,25 @@
-"""Join a model's stored parts into one float graph, from uint8 images to probabilities."""
+"""Join a model's stored parts into one float graph, from uint8 images to answers."""
 
 import json
 from collections import Counter
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from edge_cl.backbones import graphs
+from edge_cl.methods.readout import Readout
 from edge_cl.store.snapshot import Snapshot
 
 
 def assemble(snapshot: Snapshot) -> onnx.ModelProto:
     backbone = onnx.load_from_string(snapshot.read("backbone")).graph
-    readout = snapshot.read_arrays("readout")
+    readout = Readout(**snapshot.read_arrays("readout"))
     nodes, constants = list(backbone.node), list(backbone.initializer)
     branches = ["features"]
-    if len(readout["weights"]) > backbone.output[0].type.tensor_type.shape.dim[1].dim_value:
+    if readout.reads_top(snapshot.facts["footprint"]["features"]):
         top = onnx.compose.add_prefix_graph(
             onnx.load_from_string(snapshot.read("top")).graph, "top/"
         )
@@ -24,23 +27,48 @@ def assemble(snapshot: Snapshot) -> onnx.ModelProto:
         nodes += top.node
         constants += top.initializer
         branches.append("top/embedding")
-    constants += [
-        numpy_helper.from_array(array, f"readout/{name}") for name, array in readout.items()
+    labels, settings = snapshot.labels, snapshot.facts["settings"]
+    arrays = {
+        "weights": readout.weights,
+        "bias": readout.bias,
+        "owners": (readout.classes[:, None] == np.arange(len(labels))).astype(np.float32),
+        "prototypes": readout.prototypes,
+        "start": np.array([readout.compared.start]),
+        "stop": np.array([readout.compared.stop]),
+        "axis": np.array([1]),
+    }
+    constants += [numpy_helper.from_array(a, f"readout/{name}") for name, a in arrays.items()]
+    nodes += _readout_nodes(branches, has_looks=len(readout.classes) > len(labels))
+    outputs = [
+        graphs.batch_of("probabilities", [len(labels)]),
+        graphs.batch_of("unknown", [], onnx.TensorProto.BOOL),
     ]
-    nodes += [
-        helper.make_node("Concat", branches, ["branches"], "branches", axis=1),
-        helper.make_node(
-            "Gemm", ["branches", "readout/weights", "readout/bias"], ["logits"], "readout"
-        ),
-        helper.make_node("Softmax", ["logits"], ["probabilities"], "softmax", axis=1),
-    ]
-    labels = snapshot.labels
-    probabilities = graphs.batch_of("probabilities", [len(labels)])
-    model = graphs.build(nodes, constants, backbone.input, [probabilities])
+    model = graphs.build(nodes, constants, backbone.input, outputs)
     _shorten_names(model.graph)
-    size = snapshot.facts["settings"]["image_size"]
-    helper.set_model_props(model, {"labels": json.dumps(labels), "image_size": str(size)})
+    properties = {"labels": json.dumps(labels), "image_size": str(settings["image_size"])}
+    helper.set_model_props(
+        model, properties | ({"crop": settings["crop"]} if settings["crop"] else {})
+    )
     return model
+
+
+def _readout_nodes(branches: list[str], *, has_looks: bool) -> list[onnx.NodeProto]:
+    """The products are Gemm, which quantization leaves alone."""
+
+    def node(kind: str, inputs: list[str], output: str, **attributes: Any) -> onnx.NodeProto:
+        return helper.make_node(kind, inputs, [output], output, **attributes)
+
+    return [
+        node("Concat", branches, "branches", axis=1),
+        node("Gemm", ["branches", "readout/weights", "readout/bias"], "logits"),
+        node("Softmax", ["logits"], "by_look" if has_looks else "probabilities", axis=1),
+        *([node("Gemm", ["by_look", "readout/owners"], "probabilities")] if has_looks else []),
+        node("Slice", ["branches", "readout/start", "readout/stop", "readout/axis"], "compared"),
+        node("Gemm", ["compared", "readout/prototypes"], "likeness"),
+        node("ReduceMax", ["likeness"], "best_likeness", axes=[1], keepdims=0),
+        node("ReduceL2", ["compared"], "length", axes=[1], keepdims=0),
+        node("Less", ["best_likeness", "length"], "unknown"),
+    ]
 
 
 def _shorten_names(graph: onnx.GraphProto) -> None:

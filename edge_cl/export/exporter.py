@@ -47,7 +47,9 @@ class Exporter:
         learner, precision, target = self._learner, form.precision, form.target
         float_content = self._float.SerializeToString()
         tuning, checking = samples.split(
-            calibration or drawn_images(DRAWN_IMAGES, learner.image_size), learner
+            calibration or drawn_images(DRAWN_IMAGES, learner.image_size),
+            learner,
+            learner.crop if calibration else None,
         )
         fault: str | None = "every layer is too sensitive"
         for choice in self._candidates(precision, target, tuning, calibrated=bool(calibration)):

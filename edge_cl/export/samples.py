@@ -24,6 +24,7 @@ class Samples:
     reference: np.ndarray
     size: int
     compute: Compute
+    crop: str | None
     skipped: list[Skipped] = field(default_factory=list)
 
     def pixels(self) -> Iterator[np.ndarray]:
@@ -35,7 +36,11 @@ class Samples:
     def _each(self, run: Callable[[np.ndarray], np.ndarray]) -> Iterator[np.ndarray]:
         # A NaN must reach the check as a wrong answer, where the pipeline would skip it.
         for outcome in process(
-            self.items, self.size, lambda image: {"out": np.nan_to_num(run(image))}, self.compute
+            self.items,
+            self.size,
+            lambda image: {"out": np.nan_to_num(run(image))},
+            self.compute,
+            crop=self.crop,
         ):
             if outcome.rows is None:
                 raise EdgeCLError(
@@ -44,20 +49,18 @@ class Samples:
             yield outcome.rows["out"]
 
 
-def split(items: list[Item], learner: Predictor) -> tuple[Samples, Samples]:
+def split(items: list[Item], learner: Predictor, crop: str | None) -> tuple[Samples, Samples]:
     """Return (tuning, checking): a random choice of distinct, readable images."""
     shuffled = [items[index] for index in np.random.default_rng(0).permutation(len(items))]
     distinct: dict[int, tuple[Item, np.ndarray]] = {}
     skipped = []
     size, compute = learner.image_size, learner.compute
-    with closing(
-        process(shuffled, size, lambda image: {"out": learner.probabilities(image)}, compute)
-    ) as outcomes:
+    with closing(process(shuffled, size, learner.answer, compute, crop=crop)) as outcomes:
         for outcome in outcomes:
             if outcome.rows is None:
                 skipped.append(Skipped(outcome.item.path, str(outcome.problem)))
             else:
-                distinct[outcome.sample_id] = outcome.item, outcome.rows["out"][0]
+                distinct[outcome.sample_id] = outcome.item, outcome.rows["probabilities"][0]
             if len(distinct) == MOST_TUNING + MOST_CHECKING:
                 break
     if not distinct:
@@ -70,6 +73,6 @@ def split(items: list[Item], learner: Predictor) -> tuple[Samples, Samples]:
     kept = [item for item, _ in distinct.values()]
     reference = np.stack([answer for _, answer in distinct.values()])
     cut = min(MOST_TUNING, len(kept) // 2)
-    return Samples(kept[:cut], reference[:cut], size, compute, skipped), Samples(
-        kept[cut:], reference[cut:], size, compute
+    return Samples(kept[:cut], reference[:cut], size, compute, crop, skipped), Samples(
+        kept[cut:], reference[cut:], size, compute, crop
     )

@@ -6,6 +6,8 @@ from edge_cl.rows import Rows, count, take
 from edge_cl.store.segments import Segments
 from edge_cl.store.snapshot import Snapshot
 
+INDEX = ("id", "label", "key")
+
 
 def rank_in_class(labels: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """0 for each class's lowest key, 1 for its second lowest, and so on."""
@@ -71,18 +73,25 @@ class Reservoir:
         for column in self.columns.values():
             column[gaps] = column[movers]
 
+    def discard(self, ids: np.ndarray) -> None:
+        """Also from the disk, at the next save."""
+        if self.used:
+            self.remove(np.isin(self.rows["id"], ids))
+        self._segments.outdate(ids)
+
+    def regroup(self, new_ids: np.ndarray) -> None:
+        if self.used:
+            self.remove(new_ids[self.rows["label"]] < 0)
+            self.rows["label"][:] = new_ids[self.rows["label"]]
+        self._segments.outdate()
+
     def save(self, snapshot: Snapshot) -> None:
-        if self.columns:
-            rows = self.rows
-            self._segments.save(snapshot, rows)
-            snapshot.write_arrays(
-                f"{self.name}-slots", {n: rows[n] for n in ("id", "label", "key")}
-            )
+        rows = self.rows or {name: np.empty(0, np.int64) for name in INDEX}
+        self._segments.save(snapshot, rows)
+        snapshot.write_arrays(f"{self.name}-slots", {name: rows[name] for name in INDEX})
 
     def load(self, snapshot: Snapshot) -> None:
         """If the capacity is now smaller, load only what a reservoir of that size would hold."""
-        if f"{self.name}-slots" not in snapshot.files:
-            return
         index = snapshot.read_arrays(f"{self.name}-slots")
         kept = np.sort(self._order(index["label"], index["key"])[: self.capacity])
         slot_of = {sample_id: slot for slot, sample_id in enumerate(index["id"][kept].tolist())}

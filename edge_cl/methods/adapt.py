@@ -1,21 +1,22 @@
 """`adapt`: the frozen discriminant, plus a copy of the last blocks trained with replay."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edge_cl.backbones.runtime import Runner, open_graph
+from edge_cl.backbones.footprint import Footprint
+from edge_cl.backbones.runtime import open_graph
 from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
 from edge_cl.memory import latents
 from edge_cl.memory.embeddings import Embeddings
 from edge_cl.memory.reservoir import Reservoir
-from edge_cl.methods.discriminant import Statistics
 from edge_cl.methods.frozen import Frozen
-from edge_cl.methods.readout import Branch
-from edge_cl.rows import Rows, count, join, take
+from edge_cl.methods.method import BackboneOutputs
+from edge_cl.methods.solving import Branch, Solution
+from edge_cl.methods.statistics import Statistics
+from edge_cl.rows import Rows, count, first_of_each, join, relabelled, take
 from edge_cl.settings import Settings
 from edge_cl.stages import stage
 from edge_cl.store.snapshot import Snapshot
@@ -25,46 +26,89 @@ if TYPE_CHECKING:
 
 # Fewer images than this wait for their replay, so that a small lesson does not start torch.
 MOST_OWED = 48
-STATISTICS_BATCH = 512
+STATISTICS_BATCH, REHEARSED_AT_ONCE = 512, 64
 
 
 class Adapt(Frozen):
-    def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
-        super().__init__(settings, rng)
-        self.buffer = Reservoir("buffer", settings.buffer)
-        self.top = b""
+    def __init__(self, settings: Settings, rng: np.random.Generator, sizes: Footprint) -> None:
+        super().__init__(settings, rng, sizes)
         self.owed: Rows = {}
         self._training_state: dict[str, np.ndarray] = {}
         self._embeddings = {"buffer": Embeddings(), "holdout": Embeddings()}
         self._trainer: TopTrainer | None = None
-        self._compute, self._pacer = Compute(), Pacer()
+        self._has_stepped = False
 
-    def encode(self, features: np.ndarray, latent: np.ndarray) -> Rows:
+    @property
+    def can_train(self) -> bool:
+        return len(self.counts) > 1 and self.settings.replay_steps > 0 and self.buffer.used > 0
+
+    def begin(self, compute: Compute, snapshot: Snapshot) -> None:
+        self._compute, self._backbone = compute, snapshot.path("backbone")
+
+    def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
+        features, latent = outputs()
         return {"features": features, **latents.compress(latent)}
 
-    def begin(self, compute: Compute, pacer: Pacer, backbone: Path) -> Callable[[np.ndarray], Rows]:
-        self._compute, self._pacer = compute, pacer
-        return super().begin(compute, pacer, backbone)
-
-    def learn(self, new: Rows) -> None:
-        withheld = self._absorb(new)
-        trainable = take({name: new[name] for name in new if name != "features"}, ~withheld)
+    def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
+        weights, is_trainable = self._absorb(new)
+        trainable = take({name: new[name] for name in new if name != "features"}, is_trainable)
         self.owed = join([self.owed, trainable])
         if self._trainer is None:
             self.buffer.offer(trainable)
-            if not self._is_time_to_train():
+            if not (count(self.owed) > MOST_OWED and self.can_train and pacer.allows_starting()):
                 self.owed = take(self.owed, slice(-MOST_OWED, None))
-                return
-            self._trainer = self._start_training()
-        self._trainer.learn(self.owed, len(self.statistics.counts), self._pacer)
+                return weights
+        self._train(self.owed, pacer)
         self.owed = {}
+        return weights
+
+    def rehearse(self, slots: np.ndarray, pacer: Pacer) -> None:
+        """Train on these slots as if they had just arrived."""
+        for start in range(0, len(slots), REHEARSED_AT_ONCE):
+            rows = take(self.buffer.rows, slots[start : start + REHEARSED_AT_ONCE])
+            self._train(rows, pacer)
+            if self.owed:
+                self.owed = take(self.owed, ~np.isin(self.owed["id"], rows["id"]))
+
+    def discard(self, ids: np.ndarray) -> None:
+        self.finish()  # The trainer knows the slots by position.
+        super().discard(ids)
+        if self.owed:
+            self.owed = take(self.owed, ~np.isin(self.owed["id"], ids))
+
+    def regroup(self, new_ids: np.ndarray) -> None:
+        self.finish()
+        super().regroup(new_ids)
+        self.owed = relabelled(self.owed, new_ids)
+        for name, rows in self._training_state.items():
+            if name.startswith("head") and rows.ndim:
+                self._training_state[name] = first_of_each(rows, new_ids)
+
+    def retrain(self, pacer: Pacer) -> None:
+        self.finish()
+        self.restore_top((self._untrained_top() if self._training_state else self.top, {}))
+        self.owed = {}
+        if self.can_train and self.buffer.used > MOST_OWED:
+            self.rehearse(self.rng.permutation(self.buffer.used), pacer)
+
+    def trained_top(self) -> tuple[bytes, dict[str, Any]]:
+        self._collect_training()
+        return self.top, self._training_state
+
+    def restore_top(self, trained: tuple[bytes, dict[str, Any]]) -> None:
+        self.top, self._training_state = trained
+        self._trainer, self._has_stepped = None, False
+        self._embeddings = {name: Embeddings() for name in self._embeddings}
 
     def finish(self) -> None:
         self._collect_training()
         self._trainer = None
 
-    def save(self, snapshot: Snapshot) -> None:
+    def solve(self) -> Solution:
         self._collect_training()
+        return super().solve()
+
+    def save(self, snapshot: Snapshot) -> None:
         super().save(snapshot)
         self.buffer.save(snapshot)
         snapshot.write("top", self.top)
@@ -84,17 +128,20 @@ class Adapt(Frozen):
         for name in self._embeddings:
             self._embeddings[name] = Embeddings(snapshot.read_arrays(f"{name}-embeddings"))
 
-    def _is_time_to_train(self) -> bool:
-        has_rivals = len(self.statistics.counts) > 1
-        is_due = count(self.owed) > MOST_OWED and self.settings.replay_steps > 0
-        return has_rivals and is_due and self._pacer.allows_starting()
+    def _train(self, rows: Rows, pacer: Pacer) -> None:
+        self._trainer, steps = self._trainer or self._start_training(), pacer.steps
+        self._trainer.learn(rows, len(self.counts), pacer)
+        self._has_stepped |= pacer.steps > steps
+
+    def _untrained_top(self) -> bytes:
+        from edge_cl.backbones.graphs import with_weights_of
+
+        return with_weights_of(self.top, self._backbone.read_bytes())
 
     @stage("starting torch")
     def _start_training(self) -> "TopTrainer":
-        embeddings = self._embed(self.buffer, open_graph(self.top, self._compute.device))
-        from edge_cl.methods.top import TopTrainer
-
-        return TopTrainer(
+        (embeddings,) = self._embed(self.buffer)
+        return self._trainer_class()(
             self.top,
             self._training_state,
             self.buffer,
@@ -104,13 +151,20 @@ class Adapt(Frozen):
             self._compute,
         )
 
+    def _trainer_class(self) -> "type[TopTrainer]":
+        from edge_cl.methods.top import TopTrainer
+
+        return TopTrainer
+
     def _collect_training(self) -> None:
-        if self._trainer:
+        if self._trainer and self._has_stepped:
             self.top, self._training_state = self._trainer.state()
             self._embeddings = {name: Embeddings() for name in self._embeddings}
+            self._has_stepped = False
 
-    def _embed(self, reservoir: Reservoir, top: Runner) -> np.ndarray:
-        return self._embeddings[reservoir.name].of(reservoir, top, self._compute)
+    def _embed(self, *reservoirs: Reservoir) -> list[np.ndarray]:
+        top = cache(partial(open_graph, self.top, self._compute.device))
+        return [self._embeddings[held.name].of(held, top, self._compute) for held in reservoirs]
 
     def _branches(self) -> list[Branch]:
         """The top is read by a discriminant of its own, fitted to the buffer.
@@ -118,16 +172,15 @@ class Adapt(Frozen):
         Unlike the head that trains it, that has no bias toward recent classes, and knows a new
         class before any replay.
         """
-        top = open_graph(self.top, self._compute.device)
-        embeddings, labels = self._embed(self.buffer, top), self.buffer.rows["label"]
-        if len(np.unique(labels)) < len(self.statistics.counts):
-            return super()._branches()  # With more classes than slots, the top cannot vote.
+        embeddings, held_out = self._embed(self.buffer, self.holdout)
+        labels = self.buffer.rows.get("label", np.empty(0))
+        if len(np.unique(labels)) < len(self.counts):
+            return super()._branches()  # While a class has no slot, the top cannot vote.
         statistics = Statistics(embeddings.shape[1])
         for start in range(0, len(labels), STATISTICS_BATCH):
             batch = slice(start, start + STATISTICS_BATCH)
             statistics.add(embeddings[batch].astype(np.float32), labels[batch])
-        held_out = embeddings[:0]
-        if self.holdout.used:
-            held_out = self._embed(self.holdout, top).astype(np.float32)
+        held_out = held_out.astype(np.float32)
+        if len(held_out):
             statistics.add(held_out, self.holdout.rows["label"])
         return [*super()._branches(), Branch(statistics, held_out)]

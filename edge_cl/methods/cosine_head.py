@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge_cl.memory.batch import Batch
+from edge_cl.methods.discriminant import ABSENT_LOGIT
 
 SCALE = 16.0
 ROW_LENGTH = 3.0  # Sets how fast a row turns under Adam's fixed step size.
-ABSENT_LOGIT = -1e4
 
 
 class CosineHead:

@@ -1,65 +1,107 @@
 """`frozen`: a discriminant on the frozen backbone's features. It never imports torch."""
 
-from collections.abc import Callable
-from pathlib import Path
-
 import numpy as np
 
-from edge_cl.backbones.runtime import open_graph
+from edge_cl.backbones.footprint import Footprint
 from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
 from edge_cl.memory.holdout import Holdout
-from edge_cl.methods.discriminant import Statistics
-from edge_cl.methods.readout import Branch, fit_readout, save_readout
-from edge_cl.rows import Rows
+from edge_cl.memory.reservoir import Reservoir
+from edge_cl.memory.twins import Twins, sketch
+from edge_cl.methods.looks import Looks
+from edge_cl.methods.method import BackboneOutputs
+from edge_cl.methods.solving import Branch, Solution, solve
+from edge_cl.methods.statistics import Statistics
+from edge_cl.rows import Rows, relabelled
 from edge_cl.settings import Settings
 from edge_cl.stages import stage
 from edge_cl.store.snapshot import Snapshot
 
 
 class Frozen:
-    def __init__(self, settings: Settings, rng: np.random.Generator) -> None:
-        self.settings, self.rng = settings, rng
-        self.statistics = Statistics(0)
-        self.holdout = Holdout()
+    is_pretrained = True
+
+    def __init__(self, settings: Settings, rng: np.random.Generator, sizes: Footprint) -> None:
+        self.settings, self.rng, self.top = settings, rng, b""
+        # The last map's features, which end the list, tell best what is familiar.
+        self.statistics = Statistics(sizes.features, min(sizes.embedding, sizes.features))
+        self.looks, self.twins, self.holdout = Looks(), Twins(), Holdout()
+        self.buffer = Reservoir("buffer", settings.buffer)
 
     @property
     def counts(self) -> np.ndarray:
         return self.statistics.counts
 
-    def begin(self, compute: Compute, pacer: Pacer, backbone: Path) -> Callable[[np.ndarray], Rows]:
-        runner = open_graph(backbone, compute.device)
-        return lambda pixels: self.encode(*runner.run(pixels))
+    def begin(self, compute: Compute, snapshot: Snapshot) -> None:
+        pass
 
-    def encode(self, features: np.ndarray, latent: np.ndarray) -> Rows:
-        """What to keep of the backbone's outputs."""
-        return {"features": features}
+    def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
+        return {"features": outputs()[0]}
 
-    def learn(self, new: Rows) -> None:
-        self._absorb(new)
+    def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
+        return self._absorb(new)[0]
+
+    def unlearn(self, old: Rows, weights: np.ndarray) -> None:
+        for sample, label in zip(old["features"], old["label"].tolist(), strict=True):
+            self.looks.take_back(sample, label, self.statistics.means[label])
+        self.statistics.add(old["features"], old["label"], -weights)
+        self.discard(old["id"])
+
+    def discard(self, ids: np.ndarray) -> None:
+        """Drop what is kept of these samples one by one."""
+        self.holdout.discard(ids)
+        self.buffer.discard(ids)
+        if self.twins.recent:
+            self.twins.keep(~np.isin(self.twins.recent["id"], ids))
+
+    def regroup(self, new_ids: np.ndarray) -> None:
+        looks, self.looks = self.looks, Looks()
+        self.looks.absorb(looks, new_ids)
+        for label, new_id in enumerate(new_ids.tolist()):
+            if new_id >= 0 and (new_ids == new_id).sum() > 1:  # Two classes, so two looks.
+                size = int(self.statistics.distinct[label])
+                self.looks.keep(new_id, size, self.statistics.means[label])
+        self.statistics.regroup(new_ids)
+        self.twins = Twins(relabelled(self.twins.recent, new_ids))
+        self.holdout.regroup(new_ids)
+        self.buffer.regroup(new_ids)
+
+    def retrain(self, pacer: Pacer) -> None:
+        pass
 
     def finish(self) -> None:
         pass
 
+    def solve(self) -> Solution:
+        labels = self.holdout.rows["label"] if self.holdout.used else np.empty(0, int)
+        return solve(
+            self._branches(), labels, self.looks.finished(), self.top, pretrained=self.is_pretrained
+        )
+
     def save(self, snapshot: Snapshot) -> None:
         snapshot.write_arrays("statistics", self.statistics.to_arrays())
+        snapshot.write_arrays("looks", self.looks.to_arrays())
+        snapshot.write_arrays("sketches", self.twins.recent)
         self.holdout.save(snapshot)
-        readout = fit_readout(self._branches(), self.holdout.rows["label"])
-        save_readout(snapshot, readout)
 
     def load(self, snapshot: Snapshot) -> None:
         self.statistics = Statistics.from_arrays(snapshot.read_arrays("statistics"))
+        self.looks = Looks(snapshot.read_arrays("looks"))
+        self.twins = Twins(snapshot.read_arrays("sketches"))
         self.holdout.load(snapshot)
 
     @stage("statistics")
-    def _absorb(self, new: Rows) -> np.ndarray:
-        """Add `new` to the statistics, and return the mask of what the holdout took."""
-        labels = new["label"]
-        if not len(self.statistics.counts):
-            self.statistics = Statistics(new["features"].shape[1])
-        self.statistics.add(new["features"], labels)
-        later_in_batch = np.triu(labels[:, None] == labels, 1).sum(1)
-        return self.holdout.withhold(new, self.statistics.counts[labels] - later_in_batch)
+    def _absorb(self, new: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return each image's weight, and the mask of those that are free to train on."""
+        features, labels = new["features"], new["label"]
+        new = new | {"sketch": sketch(features)}
+        weights = self.twins.weigh(new)
+        is_distinct = weights == 1
+        self.statistics.add(features, labels, weights)
+        self.looks.add(features[is_distinct], labels[is_distinct])
+        later_in_batch = np.triu((labels[:, None] == labels) & is_distinct, 1).sum(1)
+        places = np.rint(self.statistics.distinct[labels] - later_in_batch) * is_distinct
+        return weights, is_distinct & ~self.holdout.withhold(new, places)
 
     def _branches(self) -> list[Branch]:
-        return [Branch(self.statistics, self.holdout.rows["features"])]
+        return [Branch(self.statistics, self.holdout.rows.get("features", np.empty(0)))]

@@ -1,30 +1,51 @@
 """What a stored model asks of its method."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
+from edge_cl.memory.reservoir import Reservoir
+from edge_cl.methods.solving import Solution
 from edge_cl.rows import Rows
 from edge_cl.store.snapshot import Snapshot
 
+BackboneOutputs = Callable[[], list[np.ndarray]]  # (features, latent), computed if they are needed.
+
 
 class Method(Protocol):
+    top: bytes  # Empty where nothing is trained.
+    buffer: Reservoir
+
     @property
     def counts(self) -> np.ndarray:
         """Images learnt, by class."""
 
-    def begin(self, compute: Compute, pacer: Pacer, backbone: Path) -> Callable[[np.ndarray], Rows]:
-        """Start a lesson. Return what the decoding threads are to do with each image."""
+    def begin(self, compute: Compute, snapshot: Snapshot) -> None:
+        """Start a command."""
 
-    def learn(self, new: Rows) -> None: ...
+    def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
+        """What to keep of these images. Any thread may call it."""
+
+    def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
+        """Return each image's weight, which is below 1 for a near repeat."""
+
+    def unlearn(self, old: Rows, weights: np.ndarray) -> None: ...
+
+    def regroup(self, new_ids: np.ndarray) -> None:
+        """Classes that get one id become one class, and those that get -1 go."""
+
+    def retrain(self, pacer: Pacer) -> None:
+        """Start the trained weights afresh, and train them on the buffer alone."""
 
     def finish(self) -> None:
-        """The lesson is over: let go of whatever a reloaded model would not have."""
+        """The command is over: let go of whatever a reloaded model would not have."""
 
-    def save(self, snapshot: Snapshot) -> None: ...
+    def solve(self) -> Solution: ...
+
+    def save(self, snapshot: Snapshot) -> None:
+        """Call `solve` first."""
 
     def load(self, snapshot: Snapshot) -> None: ...

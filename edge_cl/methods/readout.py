@@ -1,45 +1,52 @@
-"""The solved classifier: one linear map from the branches' outputs to calibrated logits."""
+"""The solved classifier: from the networks' outputs, side by side, to an answer."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from edge_cl.errors import EdgeCLError
-from edge_cl.methods.calibration import branch_weights
-from edge_cl.methods.discriminant import Linear, Statistics
-from edge_cl.store.snapshot import Snapshot
+from edge_cl.methods.calibration import log_softmax
+from edge_cl.methods.familiarity import unit
+from edge_cl.rows import Rows
 
 
-class Branch(NamedTuple):
-    statistics: Statistics  # These include the holdout: no labelled image is dropped.
-    held_out: np.ndarray
+@dataclass
+class Readout:
+    """Each class has a column, in order. Further looks of some classes follow."""
 
+    weights: np.ndarray  # (inputs, columns), to calibrated logits
+    bias: np.ndarray
+    classes: np.ndarray  # Of each column.
+    prototypes: np.ndarray  # (compared inputs, columns)
+    first_compared: np.ndarray  # One number: where those inputs start.
 
-def fit_readout(branches: Sequence[Branch], held_out_labels: np.ndarray) -> Linear:
-    """Its input is the branches' outputs side by side."""
-    scores = [_honest_scores(branch, held_out_labels) for branch in branches]
-    weights = branch_weights(scores, held_out_labels, int(branches[0].statistics.counts.sum()))
-    solved = [branch.statistics.solve() for branch in branches]
-    scaled = [
-        Linear(w * part.weights, w * part.bias) for w, part in zip(weights, solved, strict=True)
-    ]
-    return Linear(
-        np.concatenate([part.weights for part in scaled]).astype(np.float32),
-        np.stack([part.bias for part in scaled]).sum(0).astype(np.float32),
-    )
+    def __post_init__(self) -> None:
+        # Every learnt number flows into the read-out, so this keeps a diverged state off the disk.
+        if not all(np.isfinite(part).all() for part in vars(self).values()):
+            raise EdgeCLError(
+                "Training diverged, so this lesson was not saved. Teach it again with another "
+                "--seed."
+            )
 
+    @property
+    def compared(self) -> slice:
+        return slice(int(self.first_compared), int(self.first_compared) + len(self.prototypes))
 
-def save_readout(snapshot: Snapshot, readout: Linear) -> None:
-    """Every learnt number flows into the read-out, so this keeps a diverged state off the disk."""
-    if not all(np.isfinite(part).all() for part in readout):
-        raise EdgeCLError(
-            "Training diverged, so this lesson was not saved. Teach it again with another --seed."
+    def reads_top(self, features: int) -> bool:
+        return len(self.weights) > features
+
+    def add_class(self) -> None:
+        """Its column is empty."""
+        place = int(self.classes.max()) + 1
+        self.weights, self.bias, self.prototypes = (
+            np.insert(part, place, 0, -1) for part in (self.weights, self.bias, self.prototypes)
         )
-    snapshot.write_arrays("readout", readout._asdict())
+        self.classes = np.insert(self.classes, place, place)
 
-
-def _honest_scores(branch: Branch, labels: np.ndarray) -> np.ndarray:
-    if not len(labels):
-        return np.zeros((0, len(branch.statistics.counts)), np.float32)
-    return branch.statistics.without(branch.held_out, labels).solve().scores(branch.held_out)
+    def answer(self, inputs: np.ndarray) -> Rows:
+        logits = inputs[:, : len(self.weights)] @ self.weights + self.bias
+        by_column = np.exp(log_softmax(logits.astype(np.float64)))
+        return {
+            "probabilities": np.stack([np.bincount(self.classes, row) for row in by_column]),
+            "familiarity": (unit(inputs[:, self.compared]) @ self.prototypes).max(1),
+        }

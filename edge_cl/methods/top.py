@@ -19,10 +19,10 @@ from edge_cl.rows import Rows, even_batches
 from edge_cl.settings import Settings
 from edge_cl.stages import stage
 
-TOP_RATE, HEAD_RATE = 1e-4, 3e-3
-
 
 class TopTrainer:
+    rates = 1e-4, 3e-3  # Of the top, and of the head.
+
     def __init__(
         self,
         top: bytes,
@@ -40,8 +40,8 @@ class TopTrainer:
         }
         no_rows = np.zeros((0, embeddings.shape[1]), np.float32)
         self.head = CosineHead(torch.tensor(state.get("head", no_rows), device=device))
-        self._top_adam = Adam(TOP_RATE, "top-adam", state)
-        self._head_adam = Adam(HEAD_RATE, "head-adam", state)
+        self._top_adam = Adam(self.rates[0], "top-adam", state)
+        self._head_adam = Adam(self.rates[1], "head-adam", state)
         self._loop = ReplayLoop(
             network=self,
             memory=ReplayMemory(buffer, embeddings, self._graph.device),

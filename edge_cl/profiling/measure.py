@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from edge_cl import subprocesses
-from edge_cl.backbones.runtime import open_graph
 from edge_cl.budget.answering import compute_for_answers
 from edge_cl.budget.machine import detect, read_text
 from edge_cl.budget.pacer import Pacer
 from edge_cl.budget.process_memory import peak_bytes, resident_bytes
 from edge_cl.lesson import CHUNK, Lesson
+from edge_cl.memory.twins import Twins
 from edge_cl.methods.adapt import Adapt
 from edge_cl.methods.frozen import Frozen
 from edge_cl.model import Model
@@ -41,6 +41,7 @@ def measure(root: str, options: dict[str, Any], images: list[list[str]]) -> dict
     teacher = Teacher(folder, Options(**options), steady=True)
     with folder.writing():
         model = teacher.open(items)
+        model.begin("profile")
         plan = model.plan
         parts |= _warm_up(model, folder, items[:CHUNK])
         pacer, written = teacher.pacer(plan, ENDLESS), _bytes_written()
@@ -75,10 +76,8 @@ def _warm_up(model: Model, folder: ModelFolder, items: list[Item]) -> dict[str, 
     """Bring the model to where it stays for months: torch started and every slot in use."""
     plan, before = model.plan, resident_bytes()
     size = plan.settings.image_size
-    backbone = open_graph(model.snapshot.path("backbone"), "cpu")
-    outputs = backbone.run(np.full((1, size, size, 3), 128, np.uint8))
+    encoded = model.encode(np.full((1, size, size, 3), 128, np.uint8))
     parts = {"networks": resident_bytes() - before}
-    del backbone
     before = resident_bytes()
     if plan.settings.replay_steps:
         importlib.import_module("edge_cl.methods.top")
@@ -86,16 +85,14 @@ def _warm_up(model: Model, folder: ModelFolder, items: list[Item]) -> dict[str, 
     if isinstance(model.method, Adapt):
         buffer = model.method.buffer
         free = buffer.capacity - buffer.used
-        filler = {
-            name: column
-            for name, column in model.method.encode(*outputs).items()
-            if name != "features"
-        }
+        filler = {name: column for name, column in encoded.items() if name != "features"}
         for first in range(0, free, CHUNK):
             ids = np.arange(first, min(first + CHUNK, free))
             copies = {name: column.repeat(len(ids), 0) for name, column in filler.items()}
             buffer.offer(copies | {"id": ids, "label": 0 * ids, "key": model.rng.random(len(ids))})
     model.ledger = Ledger()  # The images may be ones that the model has learnt.
+    if isinstance(model.method, Frozen):
+        model.method.twins = Twins()
     Lesson(model, folder, Pacer()).teach(items, "given", progress=False)
     return parts
 
@@ -107,7 +104,7 @@ def _held_by(model: Model) -> dict[str, int]:
         if isinstance(method, Frozen)
         else []
     )
-    buffer = method.buffer.rows.values() if hasattr(method, "buffer") else ()
+    buffer = method.buffer.rows.values()
     return {
         "statistics": sum(a.nbytes for a in statistics),
         "buffer": sum(a.nbytes for a in buffer),

@@ -36,6 +36,9 @@ def profile(folder: ModelFolder | None, options: Options, data: Source | None) -
     with tempfile.TemporaryDirectory(prefix="edge-cl-") as name:
         scratch = Path(name)
         copy = folder.open(lambda state: _copy(state, scratch / "model")) if folder else None
+        if not data:  # Drawn images have no region.
+            options = replace(options, crop=None)
+            copy = copy and _without_crop(copy)
         source = (
             iter(_own_images(data)) if data else _drawn_files(scratch, copy.labels if copy else [])
         )
@@ -82,6 +85,12 @@ def _copy(snapshot: Snapshot, root: Path) -> Snapshot:
     for role in snapshot.files:
         copy.path(role).write_bytes(snapshot.read(role))
     (root / CURRENT).write_bytes(copy.to_manifest())
+    return copy
+
+
+def _without_crop(copy: Snapshot) -> Snapshot:
+    copy.facts["settings"] = copy.facts["settings"] | {"crop": None}
+    (copy.root / CURRENT).write_bytes(copy.to_manifest())
     return copy
 
 

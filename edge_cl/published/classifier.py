@@ -115,7 +115,11 @@ class Classifier(nn.Module):
     def count_twin_pass(self) -> None:
         """Move the running statistics as if the twin's last pass had been this network's."""
         own, last = (
-            [tensor for norm in network._norms() for tensor in (norm.running_mean, norm.running_var)]
+            [
+                tensor
+                for norm in network._norms()
+                for tensor in (norm.running_mean, norm.running_var)
+            ]
             for network in (self, self.twin())
         )
         torch._foreach_lerp_(own, last, 1 / WARM_UP_PASSES)  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """A recipe of parts, and the learner that runs it in the replay loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge_cl.backbones.reduced_resnet import ReducedResNet
+from edge_cl.memory.batch import Embedded
 from edge_cl.memory.replay_memory import ReplayMemory
 from edge_cl.memory.reservoir import Reservoir
 from edge_cl.memory.retrieval import Uniform
@@ -145,6 +146,12 @@ class RecipeLearner(StreamLearner):
             )
         return self._readout
 
+    def embedded_memory(self) -> Iterator[Embedded]:
+        for start in range(0, len(self.memory), SCORING_BATCH):
+            slots = np.arange(start, min(start + SCORING_BATCH, len(self.memory)))
+            batch = self.memory.fetch(self.memory.to_device(slots))
+            yield Embedded(self.network.features(batch.inputs), batch.labels)
+
     def stored_bytes(self) -> int:
         weights = sum(tensor.nbytes for tensor in self.network.state_dict().values())
         return weights + sum(column.nbytes for column in self.memory.reservoir.rows.values())
@@ -189,9 +196,6 @@ class RecipeLearner(StreamLearner):
 
     def _class_means(self) -> Tensor:
         sums = torch.zeros_like(self.network.head.weight.detach())
-        for slots in torch.arange(len(self.memory), device=sums.device).split(SCORING_BATCH):
-            batch = self.memory.fetch(slots)
-            sums.index_add_(
-                0, batch.labels, functional.normalize(self.network.features(batch.inputs))
-            )
+        for embeddings, labels in self.embedded_memory():
+            sums.index_add_(0, labels, functional.normalize(embeddings))
         return functional.normalize(sums)

@@ -9,25 +9,19 @@ from PIL import Image
 
 from edge_cl.errors import EdgeCLError
 from edge_cl.sources import folders, manifest
-from edge_cl.sources.item import Item
+from edge_cl.sources.item import Item, frames_of
 from edge_cl.sources.labels import clean
 
 Source = str | os.PathLike[str] | Image.Image | np.ndarray | Iterable["Source"]
 
 
-def gather(source: Source, *, labelling: bool = False) -> list[Item]:
-    items = list(_expand(source, labelling))
-    if not items:
-        raise EdgeCLError("No images were given. Name an image, a folder or a CSV manifest.")
-    return [
-        item if item.picture is None else item._replace(path=f"<image {index}>")
-        for index, item in enumerate(items)
-    ]
+def gather(source: Source) -> list[Item]:
+    return _with_frames(_named(source, labelling=False))
 
 
 def gather_labelled(source: Source, label: object = None) -> list[Item]:
     """`label` is one for all images, or one for each; without it, the source must give them."""
-    items = gather(source, labelling=label is None)
+    items = _named(source, labelling=label is None)
     if label is None:
         given: list[object] = [item.label for item in items]
     elif isinstance(label, Iterable) and not isinstance(label, str):
@@ -44,7 +38,21 @@ def gather_labelled(source: Source, label: object = None) -> list[Item]:
     cleaned = {name: clean(name) for name in set(given) if name is not None}
     for index, name in enumerate(given):
         items[index] = items[index]._replace(label=cleaned.get(name))
-    return items
+    return _with_frames(items)
+
+
+def _named(source: Source, labelling: bool) -> list[Item]:
+    items = list(_expand(source, labelling))
+    if not items:
+        raise EdgeCLError("No images were given. Name an image, a folder or a CSV manifest.")
+    return [
+        item if item.picture is None else item._replace(path=f"<image {index}>")
+        for index, item in enumerate(items)
+    ]
+
+
+def _with_frames(items: list[Item]) -> list[Item]:
+    return [frame for item in items for frame in frames_of(item)]
 
 
 def _expand(source: Source, labelling: bool) -> Iterator[Item]:

@@ -1,5 +1,6 @@
 """The one preprocessing definition: any picture becomes an upright uint8 RGB square."""
 
+import math
 import warnings
 from contextlib import closing
 from typing import BinaryIO
@@ -7,10 +8,12 @@ from typing import BinaryIO
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from edge_cl.compute import DecodingMemory
 from edge_cl.errors import UnreadableImageError
 from edge_cl.sources.colour import to_srgb
+from edge_cl.sources.crop import WHOLE, Box, stored_box
 from edge_cl.sources.decoding_cost import decoding_bytes
 
 PIXEL_LIMIT = 120_000_000
@@ -24,19 +27,26 @@ pillow_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def decode(file: BinaryIO, size: int, memory: DecodingMemory | None = None) -> np.ndarray:
+def decode(
+    file: BinaryIO, size: int, memory: DecodingMemory | None = None, crop: str | None = None
+) -> np.ndarray:
     too_large = f"it has more than {PIXEL_LIMIT // 10**6} megapixels"
     try:
         with Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > PIXEL_LIMIT:
                 raise UnreadableImageError(too_large)
             stored_pixels = image.width * image.height
-            reduced = image.draft(None, (size, size))
+            # Only a JPEG decodes at reduced size, and reading another's EXIF can decode it whole.
+            box = _box(image, crop) if isinstance(image, JpegImageFile) else WHOLE
+            wanted = (math.ceil(size / (box[2] - box[0])), math.ceil(size / (box[3] - box[1])))
+            reduced = image.draft(None, wanted)
             with (
                 (memory or DecodingMemory()).reserve(decoding_bytes(image, stored_pixels, file)),
                 closing(image),
             ):
-                return to_square(image, size, reduced[1][2:] if reduced else None)
+                if reduced:
+                    return _cut(image, size, box, reduced[1][2:])
+                return to_square(image, size, crop)
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(too_large) from error
     except UnidentifiedImageError as error:
@@ -58,17 +68,24 @@ def from_array(array: np.ndarray) -> Image.Image:
     return Image.fromarray(array if array.dtype == np.uint8 else to_8_bits(array))
 
 
-def to_square(
-    image: Image.Image, size: int, extent: tuple[float, float] | None = None
-) -> np.ndarray:
-    """Scale the short side to `size` and cut out the centre.
-
-    `extent` is the exact size of a JPEG decoded at reduced scale, whose last row is partial.
-    """
+def to_square(image: Image.Image, size: int, crop: str | None = None) -> np.ndarray:
+    """Scale the short side of the image, or of its region, to `size` and cut out the centre."""
     image.load()
-    width, height = extent or image.size
-    side = min(width, height)
-    centre = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
+    return _cut(image, size, _box(image, crop), image.size)
+
+
+def _box(image: Image.Image, crop: str | None) -> Box:
+    return stored_box(crop, image.size, image.getexif().get(ORIENTATION, 1)) if crop else WHOLE
+
+
+def _cut(image: Image.Image, size: int, box: Box, extent: tuple[float, float]) -> np.ndarray:
+    """`extent` is the exact size: a JPEG decoded at reduced scale has a partial last row."""
+    left, top, right, bottom = (
+        share * length for share, length in zip(box, extent * 2, strict=True)
+    )
+    side = min(right - left, bottom - top)
+    across, down = (right - left - side) / 2, (bottom - top - side) / 2
+    centre = (left + across, top + down, right - across, bottom - down)
     square = _resizable(image).resize(
         (size, size), Image.Resampling.BICUBIC, centre, reducing_gap=3
     )

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from safetensors import SafetensorError
 
-from edge_cl.errors import DamagedModelError, EdgeCLError
+from edge_cl.errors import BusyError, DamagedModelError, EdgeCLError
 from edge_cl.store.files import TEMPORARY_SUFFIX, sync_folder, write_whole
 from edge_cl.store.snapshot import DATA, FILE_NAME, Snapshot
 
@@ -31,13 +31,16 @@ class ModelFolder:
         manifest = self.root / CURRENT
         return manifest.read_bytes() if manifest.is_file() else None
 
-    def open(self, load: Callable[[Snapshot], T]) -> T:
-        """Load the current state or, if that is damaged, the previous one."""
+    def require_model(self) -> None:
         if not self.holds_model():
             raise EdgeCLError(
                 f"There is no model at {self.root} yet. Teach one with: "
                 f"edge-cl learn {self.root} PHOTOS"
             )
+
+    def open(self, load: Callable[[Snapshot], T]) -> T:
+        """Load the current state or, if that is damaged, the previous one."""
+        self.require_model()
         while True:
             revision = self.revision()
             try:
@@ -62,25 +65,33 @@ class ModelFolder:
                 finally:
                     self._tidy(made)
         except filelock.Timeout as error:
-            raise EdgeCLError(
+            raise BusyError(
                 f"Another process is teaching {self.root}. Try again when it has finished."
             ) from error
+        except BrokenPipeError:
+            raise  # Of the answers that `run` prints.
         except OSError as error:
             raise EdgeCLError(
                 f"Cannot write to {self.root}: {error.strerror or error}. Whatever was saved "
                 "before is intact; make room or allow writing, and run the command again."
             ) from error
 
-    def commit(self, snapshot: Snapshot, parent: Snapshot) -> None:
+    def commit(self, snapshot: Snapshot, parent: Snapshot, *, erasing: bool = False) -> None:
         """Make `snapshot`, whose files are written, the current state and keep `parent`."""
         sync_folder(self.root / DATA)
-        if parent.labels:
+        if erasing:
+            # First, so that a crash leaves either the whole class or nothing that names it.
+            (self.root / PREVIOUS).unlink(missing_ok=True)
+            sync_folder(self.root)
+        elif parent.labels:
             write_whole(self.root / PREVIOUS, parent.to_manifest())
         write_whole(self.root / CURRENT, snapshot.to_manifest())
         sync_folder(self.root)
         if not parent.labels:
             sync_folder(self.root.resolve().parent)
         self._remove_unused()
+        if erasing:
+            sync_folder(self.root / DATA)
 
     def _load(self, manifest: str, load: Callable[[Snapshot], T]) -> T:
         try:
@@ -125,6 +136,7 @@ class ModelFolder:
             states = [Snapshot.from_manifest(path) for path in manifests if path.exists()]
         except EdgeCLError:
             return  # What an unreadable manifest needs is unknown.
+        states += [before for state in states[:1] if (before := state.before_last_command())]
         used = {name for state in states for name in state.files.values()}
         for path in (self.root / DATA).iterdir():
             if _is_data_file(path) and path.name not in used:

@@ -1,60 +1,87 @@
-"""Which images were learnt, by content digest, and as which class."""
+"""Which images were learnt, by content digest, and how."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from edge_cl.rows import Rows, relabelled, take
 from edge_cl.store.segments import Segments
 from edge_cl.store.snapshot import Snapshot
 
 RECENT_LIMIT = 4096
+COLUMNS = {"id": np.int64, "label": np.int32, "weight": np.float16, "edits": np.uint16}
+
+
+class Entry(NamedTuple):
+    label: int
+    weight: float  # In the statistics.
+    edits: int = 0  # How often its label has changed. In a merge, the most edited label wins.
 
 
 class Ledger:
-    """Twelve bytes an image: sorted arrays, with the newest entries in a dictionary.
+    """Sixteen bytes an image: sorted arrays, with the newest entries in a dictionary.
 
     Decoding threads look digests up while the learning thread adds them.
     """
 
     def __init__(self) -> None:
-        self._sorted = (np.empty(0, np.int64), np.empty(0, np.int32))
-        self._recent: dict[int, int] = {}
+        self._sorted: Rows = {name: np.empty(0, kind) for name, kind in COLUMNS.items()}
+        self._recent: dict[int, Entry] = {}
         self._segments = Segments("ledger")
 
     def __contains__(self, sample_id: object) -> bool:
-        return isinstance(sample_id, int) and self.class_of(sample_id) is not None
+        return isinstance(sample_id, int) and self.entry(sample_id) is not None
 
-    def class_of(self, sample_id: int) -> int | None:
-        if (class_id := self._recent.get(sample_id)) is not None:
-            return class_id
-        ids, classes = self._sorted
-        position = ids.searchsorted(sample_id)
-        return (
-            int(classes[position]) if position < len(ids) and ids[position] == sample_id else None
-        )
+    @property
+    def rows(self) -> Rows:
+        """In the order of their ids."""
+        if self._recent:
+            columns = list(self._recent), *zip(*self._recent.values(), strict=True)
+            self.put(dict(zip(COLUMNS, map(np.array, columns), strict=True)))
+            self._recent = {}
+        return self._sorted
 
-    def add(self, sample_id: int, class_id: int) -> None:
-        self._recent[sample_id] = class_id
+    def entry(self, sample_id: int) -> Entry | None:
+        if entry := self._recent.get(sample_id):
+            return entry
+        rows = self._sorted
+        position = rows["id"].searchsorted(sample_id)
+        if position < len(rows["id"]) and rows["id"][position] == sample_id:
+            return Entry(*(rows[name][position].item() for name in Entry._fields))
+        return None
+
+    def add(self, sample_id: int, entry: Entry) -> None:
+        self._recent[sample_id] = entry
         if len(self._recent) >= RECENT_LIMIT:
-            self._absorb_recent()
+            _ = self.rows
+
+    def put(self, new: Rows) -> None:
+        """Add these rows, in place of any with the same ids."""
+        rows, new = self._sorted, take(new, np.argsort(new["id"]))
+        places = rows["id"].searchsorted(new["id"])
+        is_held = places < len(rows["id"])
+        is_held[is_held] = rows["id"][places[is_held]] == new["id"][is_held]
+        if is_held.any():
+            self._segments.outdate(new["id"][is_held])
+            for name, column in rows.items():
+                column[places[is_held]] = new[name][is_held]
+        self._sorted = {
+            name: np.insert(column, places[~is_held], new[name][~is_held])
+            for name, column in rows.items()
+        }
+
+    def regroup(self, new_ids: np.ndarray) -> None:
+        self._sorted = relabelled(self.rows, new_ids)
+        self._segments.outdate()
+
+    def note_edit(self, label: int) -> None:
+        rows = self.rows
+        rows["edits"][rows["label"] == label] += 1
+        self._segments.outdate(rows["id"][rows["label"] == label])
 
     def load(self, snapshot: Snapshot) -> None:
         for rows in self._segments.load(snapshot):
-            self._insert(rows["id"], rows["label"])
+            self.put(rows)
 
     def save(self, snapshot: Snapshot) -> None:
-        self._absorb_recent()
-        self._segments.save(snapshot, dict(zip(("id", "label"), self._sorted, strict=True)))
-
-    def _absorb_recent(self) -> None:
-        self._insert(
-            np.fromiter(self._recent, np.int64), np.fromiter(self._recent.values(), np.int32)
-        )
-        self._recent = {}
-
-    def _insert(self, new_ids: np.ndarray, new_classes: np.ndarray) -> None:
-        ids, classes = self._sorted
-        order = np.argsort(new_ids)
-        places = ids.searchsorted(new_ids[order])
-        self._sorted = (
-            np.insert(ids, places, new_ids[order]),
-            np.insert(classes, places, new_classes[order]),
-        )
+        self._segments.save(snapshot, self.rows)

@@ -1,4 +1,4 @@
-"""Tables whose rows never change, saved as segments so that a commit writes only new rows."""
+"""Tables whose rows seldom change, saved as segments so that a commit writes only new rows."""
 
 from collections.abc import Iterator
 
@@ -24,12 +24,22 @@ class Segments:
             self._stored[role] = rows["id"].copy()
             yield rows
 
+    def outdate(self, ids: np.ndarray | None = None) -> None:
+        """The next save replaces the segments that hold these rows, or else all of them."""
+        self._stored = {
+            role: stored
+            for role, stored in self._stored.items()
+            if ids is not None and not np.isin(stored, ids).any()
+        }
+
     def save(self, snapshot: Snapshot, rows: Rows) -> None:
         ids = rows["id"]
         row_bytes = sum(column[:1].nbytes for column in rows.values())
         rows_each = max(1, SEGMENT_BYTES // max(1, row_bytes))
         for role in self._worth_rewriting(ids, rows_each):
-            del self._stored[role], snapshot.files[role]
+            del self._stored[role]
+        for role in set(snapshot.roles(self._prefix)) - set(self._stored):
+            del snapshot.files[role]
         unsaved = np.ones(len(ids), bool)
         for stored in self._stored.values():
             unsaved[unsaved] = ~np.isin(ids[unsaved], stored)

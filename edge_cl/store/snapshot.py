@@ -40,7 +40,8 @@ class Snapshot:
             state = document["state"]
             if document["checksum"] != checksum(json.dumps(state).encode()):
                 raise ValueError("wrong checksum")
-            if not all(map(FILE_NAME.fullmatch, state["files"].values())):
+            earlier = state["facts"].get("undo", {}).get("files", {})
+            if not all(map(FILE_NAME.fullmatch, [*state["files"].values(), *earlier.values()])):
                 raise ValueError("it names a file outside the model")
             return cls(manifest.parent, state["facts"], state["files"])
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -54,6 +55,21 @@ class Snapshot:
 
     def copy(self) -> "Snapshot":
         return Snapshot(self.root, dict(self.facts), dict(self.files))
+
+    def as_undo_point(self, command: str) -> dict[str, Any]:
+        """For the `undo` fact of the states that this command goes on to commit."""
+        facts = {name: fact for name, fact in self.facts.items() if name != "undo"}
+        return {"command": command, "facts": facts, "files": dict(self.files)}
+
+    def before_last_command(self) -> "Snapshot | None":
+        point = self.facts.get("undo", {})
+        if "files" not in point:
+            return None
+        return Snapshot(self.root, dict(point["facts"]), dict(point["files"]))
+
+    @property
+    def images(self) -> int:
+        return sum(entry["images"] for entry in self.facts.get("classes", ()))
 
     def roles(self, prefix: str) -> list[str]:
         return sorted(role for role in self.files if role.startswith(prefix))

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from edge_cl.memory import latents
 from edge_cl.memory.holdout import Holdout
 from edge_cl.memory.reservoir import Reservoir
+from edge_cl.memory.twins import Twins, sketch
 from edge_cl.rows import take
 from edge_cl.store.snapshot import Snapshot
 
@@ -69,7 +70,10 @@ def test_twins_do_not_straddle_the_holdout():
     rows = samples([0] * 30, rng) | {"features": rng.normal(size=(30, 500)).astype(np.float32)}
     rows["features"][11] = rows["features"][0] + 0.01  # The twin comes before the candidate...
     rows["features"][29] = rows["features"][19] + 0.01  # ...or after it.
-    holdout = Holdout()
+    rows["sketch"] = sketch(rows["features"])
+    holdout, twins, weights = Holdout(), Twins(), []
     for batch in (np.arange(25), np.arange(25, 30)):
+        weights += twins.weigh(take(rows, batch)).tolist()
         holdout.withhold(take(rows, batch), batch + 1)
     assert sorted(holdout.rows["id"]) == [3, 27]
+    assert np.flatnonzero(np.array(weights) < 1).tolist() == [11, 29]

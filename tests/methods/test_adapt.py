@@ -58,7 +58,7 @@ def test_the_buffer_can_shrink_and_grow(model, train):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_diverged_top_is_not_saved(model, monkeypatch):
-    monkeypatch.setattr(top_recipe, "TOP_RATE", float("nan"))
+    monkeypatch.setattr(top_recipe.TopTrainer, "rates", (float("nan"), 0))
     before = stored_files(model)
     with pytest.raises(EdgeCLError, match="diverged"):
         Learner(model).learn(*digits([7], 0, 60))

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from edge_cl.methods.calibration import branch_weights, log_softmax
-from edge_cl.methods.discriminant import Statistics, _solve_in_place
+from edge_cl.methods.discriminant import Discriminant, Factors
+from edge_cl.methods.statistics import Statistics
 
 
 def blobs(images, width, seed=0):
@@ -42,19 +43,49 @@ def test_subtracting_equals_never_adding():
     assert np.allclose(rest.means, never.means, atol=1e-3)
 
 
+def assert_alike(one, other):
+    assert np.allclose(one.tallies, other.tallies, rtol=1e-4)
+    assert np.allclose(one.means, other.means, atol=1e-3)
+    assert np.allclose(one.scatter(), other.scatter(), atol=2e-2)
+
+
+@given(st.integers(3, 50), st.integers(51, 57))
+def test_two_devices_less_what_they_share_equal_one(shared, first_end):
+    features, labels = blobs(60, 20)
+    total = gathered(features, labels, [slice(first_end)])
+    total.absorb(gathered(features, labels, [slice(shared), slice(first_end, None)]), np.arange(3))
+    total.absorb(gathered(features, labels, [slice(shared)]), np.arange(3), -1)
+    assert_alike(total, gathered(features, labels))
+
+
+def test_joining_classes_equals_having_taught_them_as_one():
+    features, labels = blobs(60, 20)
+    joined, new_ids = gathered(features, labels), np.array([1, 0, 1])
+    joined.regroup(new_ids)
+    assert_alike(joined, gathered(features, new_ids[labels]))
+
+
+def test_a_weight_of_two_is_the_sample_twice():
+    features, labels = blobs(9, 5)
+    weighed = Statistics(5)
+    weighed.add(features, labels, np.array([2, 1, 1] * 3))
+    repeated = gathered(features, labels, [slice(None), slice(None, None, 3)])
+    assert np.allclose(weighed.scatter(), repeated.scatter(), atol=1e-3)
+
+
 @pytest.mark.parametrize("width", [3, 256, 700])
 def test_block_elimination_equals_lapack(width):
     rng = np.random.default_rng(0)
     samples, targets = rng.normal(size=(width // 2 + 1, width)), rng.normal(size=(width, 4))
     matrix = samples.T @ samples / len(samples) + 0.01 * np.eye(width)
-    solved = _solve_in_place(matrix.astype(np.float32), targets.astype(np.float32))
+    solved = Factors(matrix.astype(np.float32)).solve(targets.astype(np.float32))
     exact = np.linalg.solve(matrix, targets)
     assert np.abs(solved - exact).max() < 1e-3 * np.abs(exact).max()
 
 
 def test_with_much_data_it_is_ordinary_discriminant_analysis():
     features, labels = blobs(3000, 10)
-    ours = gathered(features, labels).solve().scores(features).argmax(1)
+    ours = Discriminant(gathered(features, labels)).linear.scores(features).argmax(1)
     assert (
         ours == LinearDiscriminantAnalysis().fit(features, labels).predict(features)
     ).mean() > 0.99
@@ -63,7 +94,11 @@ def test_with_much_data_it_is_ordinary_discriminant_analysis():
 def test_one_image_a_class_and_constant_features_are_enough():
     features, labels = blobs(3, 20)
     features[:, :15] = 7
-    assert gathered(features, labels).solve().scores(features).argmax(1).tolist() == [0, 1, 2]
+    assert Discriminant(gathered(features, labels)).linear.scores(features).argmax(1).tolist() == [
+        0,
+        1,
+        2,
+    ]
 
 
 def test_calibration_finds_the_true_sharpness_and_drops_a_useless_branch():

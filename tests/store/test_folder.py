@@ -53,10 +53,8 @@ def test_segments_hold_every_live_row_in_bounded_space(tmp_path_factory, changes
 def test_a_copy_keeps_the_statistics_it_shares_with_its_original(trained, model):
     Learner(model).learn(*digits([5], 0, 1))
     Learner(model.rename(moved := model.with_name("moved"))).learn(*digits([5], 1, 2))
-    ancestors = {
-        role: name for role, name in stored_files(moved).items() if role.startswith("ancestor")
-    }
-    assert ancestors == {"ancestor/120": stored_files(trained)["statistics"]}
+    bases = [name for role, name in stored_files(moved).items() if role.startswith("base/")]
+    assert bases == [stored_files(trained)["statistics"]]
 
 
 @pytest.mark.parametrize("role", ["manifest", "readout", "statistics"])

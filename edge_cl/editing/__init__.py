@@ -1,0 +1,1 @@
+"""Commands that change a model without new images."""

@@ -1,0 +1,141 @@
+"""`merge`: one model of what several devices learnt."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from edge_cl.budget.plan import Plan, Stored
+from edge_cl.editing.joining import Base, join_into
+from edge_cl.editing.matching import choose_template
+from edge_cl.editing.reports import Merged
+from edge_cl.errors import EdgeCLError
+from edge_cl.memory.holdout import Holdout
+from edge_cl.memory.twins import Twins
+from edge_cl.methods.adapt import Adapt
+from edge_cl.methods.frozen import Frozen
+from edge_cl.methods.looks import Looks
+from edge_cl.methods.statistics import Statistics
+from edge_cl.model import Model
+from edge_cl.store.folder import ModelFolder
+from edge_cl.store.ledger import Ledger
+from edge_cl.store.lineage import MOST_BASES, Lineage
+from edge_cl.store.snapshot import Snapshot
+from edge_cl.teacher import Teacher
+
+log = logging.getLogger(__name__)
+
+
+def merge(
+    out: ModelFolder, sources: list[ModelFolder], teacher: Teacher, *, statistics_only: bool
+) -> Merged:
+    if not sources:
+        raise EdgeCLError("No models were given. Name the ones to merge.")
+    for source in sources:
+        source.require_model()
+    with out.writing():
+        _check_target(out, sources, statistics_only)
+        snapshots = [source.open(_verified) for source in sources]
+        template = choose_template(snapshots)
+        model = _empty_like(template, out, teacher, statistics_only)
+        exact = [join_into(model, _load(s, model.plan), _bases(snapshots)) for s in snapshots]
+        _keep_bases(model, snapshots)
+        if statistics_only:
+            _strip(model)
+        elif isinstance(model.method, Adapt):
+            _settle_top(model, model.method, snapshots, teacher)
+        model.is_changed = False  # Its history is that of its parts, and no more.
+        model.commit(out)
+    shared = sum(snapshot.images for snapshot in snapshots) - model.images
+    return Merged(model.images, len(model.labels), shared, all(exact))
+
+
+def _check_target(out: ModelFolder, sources: list[ModelFolder], statistics_only: bool) -> None:
+    is_a_source = any(out.root.samefile(source.root) for source in sources)
+    if out.holds_model() and (statistics_only or not is_a_source):
+        remedy = "" if statistics_only else ", or name it among the models too"
+        raise EdgeCLError(
+            f"{out.root} is a model already. Name a new folder for the result{remedy}."
+        )
+
+
+def _verified(snapshot: Snapshot) -> Snapshot:
+    snapshot.verify()
+    return snapshot
+
+
+def _empty_like(
+    template: Snapshot, out: ModelFolder, teacher: Teacher, statistics_only: bool
+) -> Model:
+    if statistics_only:
+        template = template.copy()
+        template.facts["settings"] = template.facts["settings"] | {"method": "frozen"}
+    start = out.open(lambda snapshot: snapshot) if out.holds_model() else Snapshot(out.root)
+    if not start.labels:
+        start.write("backbone", template.read("backbone"))
+    elif start.facts["settings"]["method"] != template.facts["settings"]["method"]:
+        raise EdgeCLError(f"{out.root} holds statistics alone. Name a new folder for the result.")
+    model = Model(teacher.plan([], start if start.labels else template), start)
+    model.begin("merge")
+    return model
+
+
+def _load(snapshot: Snapshot, plan: Plan) -> Model:
+    return Model.load(snapshot, replace(plan, settings=Stored.of(snapshot).settings))
+
+
+def _states(snapshot: Snapshot) -> list[dict]:
+    """Its bases, and its present state described like one."""
+    lineage = Lineage.of(snapshot)
+    present = {"history": lineage.history, "labels": snapshot.labels, "role": "statistics"}
+    return [*lineage.bases, present]
+
+
+def _bases(snapshots: list[Snapshot]) -> list[Base]:
+    def read(snapshot: Snapshot, role: str) -> Statistics:
+        return Statistics.from_arrays(snapshot.read_arrays(role))
+
+    return [
+        Base(state["history"], state["labels"], partial(read, snapshot, state["role"]))
+        for snapshot in snapshots
+        for state in _states(snapshot)
+    ]
+
+
+def _keep_bases(model: Model, snapshots: list[Snapshot]) -> None:
+    """Each device may learn on, and be merged in again. Their present states matter most."""
+    states = [(snapshot, state) for snapshot in snapshots for state in _states(snapshot)]
+    states.sort(key=lambda pair: pair[1]["role"] == "statistics")
+    model.snapshot = model.snapshot.copy()
+    for snapshot, state in states[-MOST_BASES:]:
+        if state["history"] != model.lineage.history:
+            model.snapshot.write("base/new", snapshot.read(state["role"]), "safetensors")
+            file = model.snapshot.files.pop("base/new")
+            model.lineage.keep_base(state["history"], state["labels"], file, model.snapshot)
+
+
+def _strip(model: Model) -> None:
+    method = model.method
+    assert isinstance(method, Frozen)
+    looks, method.looks = method.looks, Looks()
+    method.looks.absorb(looks, np.arange(len(model.labels)))  # Leaves out the unfinished runs.
+    model.ledger, method.holdout, method.twins = Ledger(), Holdout(), Twins()
+    model.lineage.has_all_digests = False
+
+
+def _settle_top(model: Model, method: Adapt, snapshots: list[Snapshot], teacher: Teacher) -> None:
+    trained = [snapshot for snapshot in snapshots if "top" in snapshot.files]
+    whole = [s for s in trained if s.labels == model.labels and s.images == model.images]
+    # The top of an earlier OUT has the layer names of the backbone that stays.
+    donor = (whole or sorted(trained, key=lambda s: not s.root.samefile(model.snapshot.root)))[0]
+    method.restore_top((donor.read("top"), donor.read_arrays("training")))
+    slotless = len(model.labels) - len(np.unique(method.buffer.rows.get("label", ())))
+    if slotless:
+        log.warning(
+            "%d classes have no slot in the buffer, so the top has no vote until they get photos.",
+            slotless,
+        )
+    if not whole:
+        method.retrain(teacher.pacer(model.plan))
+        method.finish()

@@ -1,0 +1,152 @@
+"""Another command hands its work to the `run` that has the model.
+
+They meet on an abstract Unix socket, which leaves no file in the folder and no way in from the
+network. Each side talks only to its own user, or to root.
+"""
+
+import base64
+import json
+import logging
+import os
+import socket
+import struct
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_cl.compute import DecodingMemory
+from edge_cl.editing.reports import Forgotten, Renamed, Reviewed, Undone
+from edge_cl.errors import BusyError, EdgeCLError, UnreadableImageError
+from edge_cl.lesson import LessonReport
+from edge_cl.settings import Options, Settings
+from edge_cl.sources.item import Frame, Item, Skipped, Square, load
+
+REPORTS = {"rename": Renamed, "forget": Forgotten, "undo": Undone, "review": Reviewed}
+log = logging.getLogger(__name__)
+
+
+def hand_over(
+    root: Path, options: Options, command: str, arguments: dict[str, Any], busy: BusyError
+) -> Any:
+    """Raises `busy` if it is not `run` that has the lock."""
+    if sys.platform != "linux":
+        raise busy
+    with socket.socket(socket.AF_UNIX) as connection:
+        if connection.connect_ex(_address(root)) or not _is_trusted(connection, root):
+            raise busy
+        with connection.makefile("rwb") as stream:
+            running = _receive(stream)
+            settings = Settings(**running["settings"])
+            _check_options(options, settings, running["budget"])
+            if command == "learn":
+                items = [_pack(item, settings) for item in arguments["items"]]
+                arguments = arguments | {"items": items}
+            log.info("Handing this to the edge-cl run that has the model.")
+            _send(stream, {"command": command, "arguments": arguments})
+            report = _receive(stream)["report"]
+    if command != "learn":
+        return REPORTS[command](**report)
+    return LessonReport(**report | {"skipped": [Skipped(*pair) for pair in report["skipped"]]})
+
+
+def listen(root: Path) -> socket.socket | None:
+    if sys.platform != "linux":
+        return None
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        listener.bind(_address(root))
+    except OSError as error:
+        listener.close()
+        log.warning("Other commands cannot hand their work to this process: %s.", error.strerror)
+        return None
+    listener.listen()
+    return listener
+
+
+def serve(
+    connection: socket.socket, facts: dict[str, Any], call: Callable[[str, dict[str, Any]], Any]
+) -> None:
+    """A command whose sender has gone is still finished."""
+    with suppress(OSError), connection, connection.makefile("rwb") as stream:
+        try:
+            if _peer(connection) not in (os.getuid(), 0):
+                raise EdgeCLError(
+                    "Another user's edge-cl run has this model. Run this as that user."
+                )
+            _send(stream, facts)
+            request = _receive(stream)
+            command, arguments = request["command"], request["arguments"]
+            if command == "learn":
+                size = facts["settings"]["image_size"]
+                arguments["items"] = [_unpack(*packed, size=size) for packed in arguments["items"]]
+            _send(stream, {"report": asdict(call(command, arguments))})
+        except EdgeCLError as error:
+            _send(stream, {"error": str(error)})
+
+
+def _address(root: Path) -> str:
+    status = root.stat()
+    return f"\0edge-cl/{status.st_dev}/{status.st_ino}"
+
+
+def _peer(connection: socket.socket) -> int:
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    return int(struct.unpack("3i", credentials)[1])
+
+
+def _is_trusted(connection: socket.socket, root: Path) -> bool:
+    return _peer(connection) in (os.getuid(), root.stat().st_uid, 0)
+
+
+def _send(stream: Any, message: dict[str, Any]) -> None:
+    stream.write(json.dumps(message).encode() + b"\n")
+    stream.flush()
+
+
+def _receive(stream: Any) -> dict[str, Any]:
+    line = stream.readline()
+    if not line.endswith(b"\n"):
+        raise EdgeCLError("edge-cl run stopped before it had answered. Run this command again.")
+    message: dict[str, Any] = json.loads(line)
+    if "error" in message:
+        raise EdgeCLError(message["error"])
+    return message
+
+
+def _check_options(options: Options, settings: Settings, budget: dict[str, Any]) -> None:
+    options.check_against(settings)
+    running = budget | asdict(settings)
+    for name in ("retrieval", "buffer", "seed", "profile", "memory", "rate"):
+        if getattr(options, name) not in (None, running[name]):
+            raise EdgeCLError(
+                f"--{name} cannot change while edge-cl run has the model. Leave it out, or stop "
+                "that process first."
+            )
+
+
+def _pack(item: Item, settings: Settings) -> tuple[str, str | None, str, Any]:
+    """Files go by their path, so that nothing is decoded twice."""
+    picture = item.picture
+    if picture is None:
+        return str(Path(item.path).absolute()), item.label, "file", None
+    if isinstance(picture, Frame):
+        return item.path, item.label, "frame", (str(Path(picture.video).absolute()), *picture[1:])
+    try:
+        _, pixels = load(item, settings.image_size, DecodingMemory(), crop=settings.crop)
+    except UnreadableImageError as error:
+        return item.path, item.label, "error", str(error)
+    return item.path, item.label, "square", base64.b64encode(np.asarray(pixels).tobytes()).decode()
+
+
+def _unpack(path: str, label: str | None, kind: str, content: Any, *, size: int) -> Item:
+    if kind == "frame":
+        return Item(path, label, Frame(*content))
+    if kind == "square":
+        pixels = np.frombuffer(base64.b64decode(content), np.uint8).reshape(size, size, 3)
+        return Item(path, label, Square(pixels))
+    return Item(path, label, UnreadableImageError(content) if kind == "error" else None)

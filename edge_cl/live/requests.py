@@ -1,0 +1,73 @@
+"""What a line of input may ask for."""
+
+import base64
+import binascii
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from edge_cl.errors import EdgeCLError
+from edge_cl.sources.item import Item
+from edge_cl.sources.labels import clean
+
+KEYS = ("id", "path", "bytes", "label", "top", "seconds", "save")
+EXAMPLE = '{"id": 1, "path": "a.jpg", "label": "mango"}'
+USUAL_TEACHING_SECONDS = 10
+
+
+def parse(line: bytes | str) -> dict[str, Any]:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not a number")
+
+    try:
+        request = json.loads(line, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise EdgeCLError(f"The line is not JSON ({error}). Write {EXAMPLE}") from error
+    if not isinstance(request, dict):
+        raise EdgeCLError(f"The line is not a JSON object. Write {EXAMPLE}")
+    return request
+
+
+def check_keys(request: dict[str, Any]) -> None:
+    # A misspelt "label" would otherwise turn a lesson into a question.
+    if unknown := [key for key in request if key not in KEYS]:
+        raise EdgeCLError(f"There is no key {unknown[0]!r}. Use {', '.join(KEYS)}.")
+
+
+def label_of(request: dict[str, Any]) -> str | None:
+    label = request.get("label")
+    if label is not None and type(label) not in (str, int):
+        raise EdgeCLError(f"A label is text, not {label!r}.")
+    try:
+        return None if label is None else clean(label)
+    except UnicodeError as error:
+        raise EdgeCLError(f"The label {label!r} is not valid text.") from error
+
+
+def item_of(request: dict[str, Any]) -> Item:
+    given = [key for key in ("path", "bytes") if key in request]
+    if len(given) != 1 or not isinstance(content := request[given[0]], str):
+        raise EdgeCLError(f'Give one image, as the text of "path" or of "bytes". Write {EXAMPLE}')
+    if given == ["path"]:
+        if not Path(content).is_file():  # Reading a pipe or a device might never end.
+            raise EdgeCLError(f"{content} is no file. Give the path of an image.")
+        return Item(content, label_of(request))
+    try:
+        return Item("<bytes>", label_of(request), base64.b64decode(content))
+    except (binascii.Error, ValueError) as error:
+        raise EdgeCLError(f'"bytes" must be an image file in Base64 ({error}).') from error
+
+
+def top_of(request: dict[str, Any]) -> int | None:
+    top = request.get("top")
+    if top is not None and not (type(top) is int and top >= 1):
+        raise EdgeCLError(f'"top" must be a whole number from 1, not {top!r}.')
+    return top
+
+
+def seconds_of(request: dict[str, Any]) -> float:
+    seconds = request.get("seconds", USUAL_TEACHING_SECONDS)
+    if not (type(seconds) in (int, float) and 0 < seconds < math.inf):
+        raise EdgeCLError(f'"seconds" must be a number above 0, not {seconds!r}.')
+    return seconds

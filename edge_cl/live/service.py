@@ -1,0 +1,203 @@
+"""Start and stop the parts of `run`, and pass each request to the right one."""
+
+import importlib
+import os
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from edge_cl.backbones.pipeline import single_threaded_blas
+from edge_cl.errors import EdgeCLError, UnreadableImageError
+from edge_cl.live import handover, requests
+from edge_cl.live.desk import Desk
+from edge_cl.live.drop_folder import DropFolder
+from edge_cl.live.workshop import Workshop
+from edge_cl.settings import Options
+from edge_cl.sources.item import Item
+from edge_cl.sources.labels import clean
+from edge_cl.store.folder import CURRENT, ModelFolder
+from edge_cl.teacher import Teacher
+
+Picture = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+Answer = dict[str, Any]
+BACKGROUND_NICENESS = 10
+# An answer takes the interpreter's lock dozens of times, and must not wait 5 ms for it each time.
+SWITCH_SECONDS = 0.0001
+
+
+class Live:
+    """Any thread may call its methods. Leaving the `with` block saves."""
+
+    def __init__(
+        self,
+        folder: ModelFolder,
+        options: Options,
+        watch: str | os.PathLike[str] | None,
+        camera: str | os.PathLike[str] | None,
+        fps: float,
+        on_answer: Callable[[Answer], None],
+    ) -> None:
+        self._folder, self._options, self._emit = folder, options, on_answer
+        self._watched = None if watch is None else Path(watch)
+        if self._watched and not self._watched.is_dir():
+            raise EdgeCLError(f"There is no folder {watch} to watch. Create it first.")
+        if self._watched and folder.root.resolve().is_relative_to(self._watched.resolve()):
+            raise EdgeCLError(f"The model is inside {watch}. Keep it outside the watched folder.")
+        self._camera = None
+        if camera is not None:
+            from edge_cl.live.camera import Camera
+
+            self._camera = Camera(os.fspath(camera), fps)
+        self.ended = threading.Event()  # By the end of a video, or by a failure.
+        self.is_hurried: Callable[[], bool] = lambda: False  # Whether to leave replay unpaid.
+        self._failures: list[BaseException] = []
+
+    def __enter__(self) -> "Live":
+        with ExitStack() as stack:
+            stack.enter_context(self._folder.writing())
+            stack.enter_context(single_threaded_blas())
+            stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(SWITCH_SECONDS)
+            self._workshop = workshop = self._open()
+            self._desk = Desk(workshop)
+            stack.callback(self._stop, self.spawn(workshop.work, background=True))
+            self._start_sources(stack)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        if exception[0]:
+            self.is_hurried = lambda: True
+        self._stack.close()
+
+    def predict(self, image: Picture, top: int | None = None) -> Answer:
+        return self._answer(_item(image, None), requests.top_of({"top": top}))
+
+    def learn(self, image: Picture, label: object) -> Answer:
+        """The next `predict` knows it. It reaches the disk within minutes, or at `save`."""
+        return self._answer(_item(image, clean(label)), None)
+
+    def teach_camera(self, label: object, seconds: float = requests.USUAL_TEACHING_SECONDS) -> None:
+        """Learn what the camera sees as `label`, for this long. None stops at once."""
+        if self._camera is None:
+            raise EdgeCLError(
+                'A label needs an image, as "path" or "bytes", unless there is a --camera.'
+            )
+        seconds = requests.seconds_of({"seconds": seconds})
+        self._camera.teach(None if label is None else clean(label), seconds)
+
+    def save(self) -> int:
+        """Return the model's number of images, once all of them are on the disk."""
+        return int(self._workshop.call("save", {}))
+
+    def answer_line(self, line: bytes | str) -> Answer:
+        """Never raises for a bad line: the answer then has an `error`."""
+        known: Answer = {}
+        try:
+            request = requests.parse(line)
+            known = {"id": request["id"]} if "id" in request else {}
+            return known | self._answer_request(request)
+        except EdgeCLError as error:
+            return known | {"error": str(error)}
+        except (OSError, ValueError) as error:  # A path that the system will not take.
+            return known | {"error": f"The line cannot be used: {error}"}
+
+    def spawn(self, work: Callable[[], object], *, background: bool = False) -> threading.Thread:
+        """If it fails, the whole run ends with its error."""
+
+        def guarded() -> None:
+            if background and sys.platform == "linux":  # Where each thread has its own niceness.
+                os.nice(BACKGROUND_NICENESS)
+            try:
+                work()
+            except BaseException as error:
+                self._failures.append(error)
+                self.ended.set()
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        return thread
+
+    def _answer_request(self, request: dict[str, Any]) -> Answer:
+        requests.check_keys(request)
+        has_image = "path" in request or "bytes" in request
+        answer: Answer = {}
+        if "label" in request and not has_image:
+            label, seconds = requests.label_of(request), requests.seconds_of(request)
+            self.teach_camera(label, seconds)
+            answer = {"teaching": label, "seconds": seconds if label else 0}
+        elif has_image or not request.get("save"):
+            answer = self._answer(requests.item_of(request), requests.top_of(request))
+        return answer | ({"saved": self.save()} if request.get("save") else {})
+
+    def _answer(self, item: Item, top: int | None) -> Answer:
+        try:
+            return self._desk.answer(item, top)
+        except UnreadableImageError as error:
+            raise EdgeCLError(f"{item.path}: {error}") from error
+
+    def _open(self) -> Workshop:
+        teacher = Teacher(self._folder, self._options, live=True)
+        model = teacher.open([])
+        plan = model.plan
+        # One core stays free for answers.
+        learning = replace(plan.compute, threads=max(1, plan.compute.threads - 1))
+        model.plan = replace(plan, compute=learning)
+        if plan.settings.replay_steps:  # Later, the import would hold up every answer.
+            importlib.import_module("edge_cl.methods.top")
+        size = plan.settings.image_size
+        model.backbone.run(np.zeros((1, size, size, 3), np.uint8))
+        return Workshop(model, self._folder, partial(teacher.pacer, model.plan))
+
+    def _start_sources(self, stack: ExitStack) -> None:
+        if listener := handover.listen(self._folder.root):
+            stack.enter_context(listener)
+            stack.callback(listener.shutdown, socket.SHUT_RDWR)
+            self.spawn(partial(self._accept, listener))
+        if self._watched:
+            manifest = self._folder.root / CURRENT
+            last_saved = manifest.stat().st_mtime if manifest.exists() else 0
+            folder = DropFolder(self._watched, self._desk, self._emit, last_saved)
+            self.spawn(partial(folder.watch, self.ended), background=True)
+        if self._camera:
+            self.spawn(partial(self._camera.read, self.ended))
+            self.spawn(self._answer_camera)
+
+    def _answer_camera(self) -> None:
+        assert self._camera is not None
+        self._camera.answer(self._desk, self._emit)
+        if not self._watched:
+            self.ended.set()
+
+    def _accept(self, listener: socket.socket) -> None:
+        facts, call = self._workshop.model.plan.facts(), self._workshop.call
+        with suppress(OSError):  # The listener was closed.
+            while True:
+                connection, _ = listener.accept()
+                threading.Thread(
+                    target=handover.serve, args=(connection, facts, call), daemon=True
+                ).start()
+
+    def _stop(self, worker: threading.Thread) -> None:
+        self.ended.set()
+        self._workshop.stop(lambda: bool(self._failures) or self.is_hurried())
+        worker.join()
+        if self._failures:
+            raise self._failures[0]
+
+
+def _item(image: Picture, label: str | None) -> Item:
+    if isinstance(image, str | os.PathLike):
+        return requests.item_of({"path": os.fspath(image), "label": label})
+    if not isinstance(image, bytes | Image.Image | np.ndarray):
+        raise EdgeCLError("An image must be a path, a file's bytes, a PIL image or a NumPy array.")
+    return Item("<image>", label, image)
