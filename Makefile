@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := pytest --numprocesses 2 --dist loadfile
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: setup demo test test-oldest lint
+.PHONY: setup demo test test-oldest cuda lint
 setup: .venv/installed
 
 .venv/installed: pyproject.toml
@@ -25,6 +25,13 @@ test-oldest:
 	$(OLDEST_PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install --constraint tests/oldest-constraints.txt --editable ".[dev]"
 	EDGE_CL_CACHE="$$PWD/.venv-oldest/cache" .venv-oldest/bin/$(PYTEST)
+
+# DATA has the image sets, and PEER is a Python with avalanche-lib.
+cuda: setup
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch finds no GPU'"
+	$(BIN)/pytest tests/backbones/test_cuda.py tests/backbones/test_recording.py
+	$(BIN)/python bench/step_time.py "$$DATA" "$$PEER" --device cuda
+	$(BIN)/python bench/decoded.py "$$DATA" --device cuda
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """The peer's median step on CIFAR-100 with the reduced ResNet-18, once its buffer is in use.
 
-Usage: avalanche_steps.py ARRAYS.npz METHOD, with a Python that has avalanche-lib.
+Usage: avalanche_steps.py ARRAYS.npz METHOD DEVICE, with a Python that has avalanche-lib.
 """
 
 import json
@@ -24,10 +24,12 @@ class Clock(SupervisedPlugin):
         self.ticks = []
 
     def after_training_iteration(self, strategy, **_):
+        if device == "cuda":
+            torch.cuda.synchronize()
         self.ticks.append(time.perf_counter())
 
 
-arrays, method = np.load(sys.argv[1]), sys.argv[2]
+arrays, method, device = np.load(sys.argv[1]), *sys.argv[2:]
 images = torch.utils.data.TensorDataset(
     torch.tensor(arrays["images"]).permute(0, 3, 1, 2).contiguous() / 255,
     torch.tensor(arrays["labels"]),
@@ -37,6 +39,7 @@ first, second = nc_benchmark(images, images, n_experiences=2, task_labels=False)
 
 network, clock = SlimResNet18(100), Clock()
 shared = {
+    "device": device,
     "mem_size": 5000,
     "train_mb_size": 10,
     "plugins": [clock],

@@ -1,66 +1,83 @@
 """The median step of published methods, beside Avalanche's, with 5,000 slots of CIFAR-100."""
 
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import common
 import numpy as np
+import torch
 
 from edge_cl.benchmark.image_files import read_folders
-from edge_cl.published.contract import Setup, pixel_rows
-from edge_cl.published.recipes import METHODS
+from edge_cl.benchmark.methods import RECIPES, with_setting
+from edge_cl.memory import latents
+from edge_cl.published.contract import Setup
 
-SLOTS, STEPS = 5000, {"er": 80, "mir": 50, "scr": 20, "aser": 10, "aser-cached": 80}
-PEERS = {"er": "er", "mir": "mir", "scr": "scr", "aser": "er", "aser-cached": "er"}
+SLOTS = 5000
+# Name: method, its settings, Avalanche's method, and the steps to time.
+CASES = {
+    "er": ("er", {}, "er", 80),
+    "er, float32": ("er", {"mixed_precision": False}, "er", 80),
+    "aser": ("aser", {}, "er", 10),
+    "aser-cached": ("aser-cached", {}, "er", 80),
+    "aser-cached, float32": ("aser-cached", {"mixed_precision": False}, "er", 80),
+    "scratch": ("scratch", {}, "er", 80),
+    "mir": ("mir", {}, "mir", 50),
+    "mir, float32": ("mir", {"mixed_precision": False}, "mir", 50),
+    "scr": ("scr", {}, "scr", 20),
+    "scr, float32": ("scr", {"mixed_precision": False}, "scr", 20),
+    "scratch, 182 replayed": ("scratch", {"replayed": 182}, "scr", 20),
+}
 
 
-def our_step_ms(method: str, images: np.ndarray, labels: np.ndarray, *, mixed: bool) -> float:
-    learner = replace(METHODS[method], mixed_precision=mixed).build(Setup(100, SLOTS))
+def our_step_ms(recipe, images: np.ndarray, labels: np.ndarray, steps: int, device: str) -> float:
+    learner = recipe.build(Setup(100, SLOTS, device=device))
     stored = {
         "id": -1 - np.arange(SLOTS),
         "label": labels[:SLOTS],
         "key": learner.rng.random(SLOTS),
     }
-    learner.pass_over(pixel_rows(images[:SLOTS]) | stored)
-    batches = np.arange(SLOTS, SLOTS + 10 * STEPS[method]).reshape(-1, 10)
-    return 1000 * median(
-        common.stopwatch(lambda n=n: learner.learn(images[n], labels[n])) for n in batches
-    )
+    learner.pass_over(latents.of_pixels(images[:SLOTS]) | stored)
+
+    def step(batch: np.ndarray) -> None:
+        learner.learn(images[batch], labels[batch])
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    batches = np.arange(SLOTS, SLOTS + 10 * steps).reshape(-1, 10)
+    return 1000 * median(common.stopwatch(lambda n=n: step(n)) for n in batches)
 
 
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("peer_python", help="a Python that has avalanche-lib")
+    parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-    train = read_folders(arguments.data / "cifar100", 32).train
+    train, device = read_folders(arguments.data / "cifar100", 32).train, arguments.device
     images, labels = next(
         train.pick(np.random.default_rng(0).permutation(len(train))).batches(6000)
     )
-    results, peer_ms = common.Results("step_time"), {}
+    results, peer_ms = common.Results("step_time" if device == "cpu" else "step_time_cuda"), {}
     with common.scratch() as scratch:
-        for method, peer in PEERS.items():
+        arrays, script = Path(scratch, "images.npz"), Path(__file__).with_name("avalanche_steps.py")
+        for name, (method, settings, peer, steps) in CASES.items():
             if peer not in peer_ms:
-                # Two experiences of 50 classes, with STEPS batches each.
+                # Two experiences of 50 classes, with `steps` batches each.
                 picked = np.concatenate(
-                    [np.flatnonzero(labels == n)[: STEPS[peer] // 5] for n in range(100)]
+                    [np.flatnonzero(labels == n)[: steps // 5] for n in range(100)]
                 )
-                np.savez(Path(scratch, "images.npz"), images=images[picked], labels=labels[picked])
-                script = Path(__file__).with_name("avalanche_steps.py")
-                peer_ms[peer] = common.measure(
-                    arguments.peer_python, script, Path(scratch, "images.npz"), peer
-                ).json["step_ms"]
-            ours, in_float32 = (
-                our_step_ms(method, images, labels, mixed=mixed) for mixed in (True, False)
-            )
+                np.savez(arrays, images=images[picked], labels=labels[picked])
+                timed = common.measure(arguments.peer_python, script, arrays, peer, device)
+                peer_ms[peer] = timed.json["step_ms"]
+            recipe = RECIPES[method]
+            for setting, value in settings.items():
+                recipe = with_setting(recipe, setting, value)
+            ours = our_step_ms(recipe, images, labels, steps, device)
             results.add(
-                method=method,
+                case=name,
                 step_ms=ours,
-                float32_step_ms=in_float32,
                 peer=peer,
                 peer_step_ms=peer_ms[peer],
                 speed_up=peer_ms[peer] / ours,
-                float32_speed_up=peer_ms[peer] / in_float32,
             )
 
 

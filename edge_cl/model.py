@@ -18,6 +18,7 @@ from edge_cl.methods.frozen import Frozen
 from edge_cl.methods.method import Method
 from edge_cl.methods.solving import Solution
 from edge_cl.rows import Rows, take
+from edge_cl.scratch.method import Scratch
 from edge_cl.settings import PIXEL_METHODS
 from edge_cl.sources.labels import identity
 from edge_cl.stages import stage
@@ -204,4 +205,6 @@ def _method(plan: Plan, rng: np.random.Generator) -> Method:
         from edge_cl.methods.pixels import Pixels
 
         return Pixels(settings, rng, sizes)
-    return {"adapt": Adapt, "frozen": Frozen}[settings.method](settings, rng, sizes)
+    return {"adapt": Adapt, "frozen": Frozen, "scratch": Scratch}[settings.method](
+        settings, rng, sizes
+    )

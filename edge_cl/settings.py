@@ -10,7 +10,9 @@ OWN_METHODS = ("adapt", "frozen")
 # The published methods that a MODEL can hold, with their retrieval.
 PIXEL_METHODS = {"er": "uniform", "mir": "mir", "aser": "aser", "scr": "uniform"}
 MERGED_METHODS = ("adapt", "frozen")
-METHODS = (*OWN_METHODS, *PIXEL_METHODS)
+FROM_PIXELS = {"scratch": "uniform", **PIXEL_METHODS}
+METHODS = (*OWN_METHODS, *FROM_PIXELS)
+SCRATCH_REPLAYED = 54
 RETRIEVALS = ("aser", "mir", "uniform")
 DEVICES = ("auto", "cpu", "cuda")
 USUAL_SLOTS = (2000, 5000)  # The more, the smaller a latent is.
@@ -27,6 +29,7 @@ class Settings:
     retrieval: str
     buffer: int
     batch: int
+    replayed: int  # Beside each batch.
     replay_steps: int  # The most for one batch; 0 pauses replay.
     seed: int
     crop: str | None = None  # Fixed too.
@@ -48,6 +51,7 @@ class Options:
     rate: float | None = None
     device: str = "auto"
     crop: str | None = None
+    replay: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -58,14 +62,21 @@ class Options:
         )
         check_range("depth", self.depth, 1, 100)
         check_range("buffer", self.buffer, 1, 10**7)
+        check_range("number to replay", self.replay, 1, 10_000)
         check_range("seed", self.seed, 0, 2**63 - 1)
         if self.rate is not None and not (
             isinstance(self.rate, int | float) and 0 < self.rate < math.inf
         ):
             raise EdgeCLError(f"The rate must be above 0 images a second, not {self.rate}.")
         self._check_replay_options(self.method)
-        if self.backbone == catalog.FROM_SCRATCH and self.method in OWN_METHODS:
+        if self.backbone in catalog.UNTRAINED and self.method in OWN_METHODS:
             raise EdgeCLError(f"The method {self.method} needs a pretrained backbone.")
+        is_small = self.backbone == catalog.SMALL_NET
+        if self.method and self.backbone and (self.method == "scratch") != is_small:
+            raise EdgeCLError(
+                f"{catalog.SMALL_NET} is the network of scratch, which takes no other. "
+                "Leave --backbone out."
+            )
 
     def check_against(self, stored: Settings) -> None:
         backbone = self.backbone and catalog.public_name(self.backbone)
@@ -88,8 +99,10 @@ class Options:
         self._check_replay_options(stored.method)
 
     def _check_replay_options(self, method: str | None) -> None:
-        if method in PIXEL_METHODS and self.retrieval not in (None, PIXEL_METHODS[method]):
+        if method in FROM_PIXELS and self.retrieval not in (None, FROM_PIXELS[method]):
             raise EdgeCLError(f"The method {method} has its own retrieval. Leave --retrieval out.")
+        if self.replay and method not in (None, "adapt", "scratch"):
+            raise EdgeCLError("Only adapt and scratch take --replay. Leave it out.")
         if method == "frozen" and (self.retrieval or self.buffer):
             raise EdgeCLError(
                 "The frozen method does not replay, so it takes no --retrieval or --buffer. "

@@ -14,6 +14,8 @@ SHORT_NAMES = {
 DEFAULT_BACKBONE = "mobilenetv3-l"
 DEFAULT_IMAGE_SIZE = 224
 FROM_SCRATCH, FROM_SCRATCH_IMAGE_SIZE = "reduced-resnet-18", 32
+SMALL_NET = "small-net"
+UNTRAINED = (FROM_SCRATCH, SMALL_NET)
 SMALLEST_IMAGE_SIZE, LARGEST_IMAGE_SIZE = 32, 1024
 
 
@@ -42,7 +44,7 @@ def public_name(backbone: str) -> str:
 
 
 def default_image_size(name: str) -> int:
-    return FROM_SCRATCH_IMAGE_SIZE if name == FROM_SCRATCH else DEFAULT_IMAGE_SIZE
+    return FROM_SCRATCH_IMAGE_SIZE if name in UNTRAINED else DEFAULT_IMAGE_SIZE
 
 
 def default_depth(name: str) -> int:

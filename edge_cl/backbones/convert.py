@@ -15,11 +15,13 @@ import torch
 from edge_cl import subprocesses
 from edge_cl.backbones import graphs
 from edge_cl.backbones.cache import Converted
-from edge_cl.backbones.catalog import FROM_SCRATCH, BackboneSpec
-from edge_cl.backbones.reduced_resnet import ReducedResNet, empty_trunk
+from edge_cl.backbones.catalog import SMALL_NET, UNTRAINED, BackboneSpec
+from edge_cl.backbones.reduced_resnet import ReducedResNet
+from edge_cl.backbones.small_net import SmallNet
 from edge_cl.backbones.survey import survey
 from edge_cl.backbones.taps import Tapped
 from edge_cl.backbones.tracing import trace
+from edge_cl.backbones.untrained import as_top, empty_trunk, seeded
 from edge_cl.backbones.weights import load_pretrained
 from edge_cl.errors import EdgeCLError
 from edge_cl.store.files import write_whole
@@ -27,8 +29,11 @@ from edge_cl.store.files import write_whole
 
 def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
     """Return the backbone (image -> features, latent) and the top (latent -> embedding)."""
-    if spec.name == FROM_SCRATCH:
-        return empty_trunk(spec.image_size), ReducedResNet(spec.image_size).to_top(normalised=False)
+    if spec.name in UNTRAINED:
+        with seeded(0):
+            body = SmallNet() if spec.name == SMALL_NET else ReducedResNet(spec.image_size)
+        top = as_top(body, spec.image_size, body.width, normalised=spec.name == SMALL_NET)
+        return empty_trunk(spec.image_size), top
     timm.layers.set_fused_attn(False)  # Plain attention traces to a graph with fewer shape sums.
     pretrained = load_pretrained(spec)
     image_shape = (spec.image_size, spec.image_size, 3)

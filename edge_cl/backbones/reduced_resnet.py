@@ -4,13 +4,11 @@ import math
 from copy import deepcopy
 
 import onnx
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_cl.backbones import graphs
 from edge_cl.backbones.precision import training_precision
-from edge_cl.backbones.tracing import trace
+from edge_cl.backbones.untrained import as_top
 
 WIDTHS, STRIDES, POOL = (20, 40, 80, 160), (1, 2, 2, 2), 4
 
@@ -55,37 +53,6 @@ class ReducedResNet(nn.Module):
         return functional.avg_pool2d(maps.float(), POOL).flatten(1)
 
     def to_top(self, *, normalised: bool) -> onnx.ModelProto:
-        body = deepcopy(self).cpu()
+        body = deepcopy(self)
         body.mixed_precision = False
-        network = nn.Sequential(body, *([_UnitLength()] if normalised else [])).eval()
-        shape = (3, self.image_size, self.image_size)
-        graph = trace(network, torch.zeros(2, *shape), "latent", ["embedding"]).graph
-        inputs, outputs = (
-            graphs.batch_of("latent", shape),
-            graphs.batch_of("embedding", [self.width]),
-        )
-        return graphs.build(graph.node, graph.initializer, [inputs], [outputs])
-
-
-def empty_trunk(image_size: int) -> onnx.ModelProto:
-    """The backbone of a model that learns from pixels: its latent is the image."""
-    example = torch.zeros((2, image_size, image_size, 3), dtype=torch.uint8)
-    graph = trace(_Pixels(), example, "image", ["features", "latent"]).graph
-    image = graphs.batch_of("image", example.shape[1:], onnx.TensorProto.UINT8)
-    outputs = [
-        graphs.batch_of("features", [3]),
-        graphs.batch_of("latent", [3, image_size, image_size]),
-    ]
-    return graphs.build(graph.node, graph.initializer, [image], outputs)
-
-
-class _Pixels(nn.Module):
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        latent = image.float().permute(0, 3, 1, 2) / 255
-        # Runtimes dislike empty tensors, so the unused features are the mean colour.
-        return latent.mean((2, 3)), latent
-
-
-class _UnitLength(nn.Module):
-    def forward(self, features: Tensor) -> Tensor:
-        return features / (features * features).sum(1, keepdim=True).add(1e-12).sqrt()
+        return as_top(body, self.image_size, self.width, normalised=normalised)

@@ -5,7 +5,6 @@ triples torch's import time, nor the timm release that the model was made with.
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -61,15 +60,9 @@ class TorchGraph:
         return [values[name] for name in self._outputs]
 
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
-        with torch.no_grad(), self.mixed_precision():
+        with torch.no_grad(), torch.autocast("cuda", torch.float16, self.device.type == "cuda"):
             outputs = self(torch.tensor(batch, device=self.device))
         return [output.float().cpu().numpy() for output in outputs]
-
-    def mixed_precision(self, *, training: bool = False) -> AbstractContextManager[object]:
-        """Gradients underflow in float16, so they use bfloat16 where the GPU has it."""
-        if self.device.type == "cpu" or (training and torch.cuda.get_device_capability()[0] < 8):
-            return nullcontext()
-        return torch.autocast("cuda", torch.bfloat16 if training else torch.float16)
 
     def dense_weights(self) -> dict[str, Tensor]:
         return {name: self.constants[name] for name in graphs.dense_weight_names(self._model.graph)}

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from edge_cl.benchmark.subsets import Task
-from edge_cl.published.contract import pixel_rows
+from edge_cl.memory import latents
 from edge_cl.published.learner import RecipeLearner
 from edge_cl.published.recipes import RETRIEVALS
 
@@ -16,7 +16,7 @@ BACKGROUND, PICKS, BATCH = 400, 10, 10
 def retrieval_map(learner: RecipeLearner, task: Task) -> dict[str, Any]:
     memory, network, rng = learner.memory, learner.network, np.random.default_rng(0)
     images, labels = next(task.train.pick(rng.permutation(len(task.train))).batches(BATCH))
-    new = memory.as_batch(pixel_rows(images) | {"label": labels})
+    new = memory.as_batch(latents.of_pixels(images) | {"label": labels})
     with torch.enable_grad(), network.keeping_running_statistics():
         learner.loop.batch_loss(network.embed(new)).backward()  # MIR looks at this gradient.
     slots = {

@@ -8,9 +8,11 @@ from edge_cl.benchmark.config import RunConfig
 from edge_cl.benchmark.own_methods import OwnMethod
 from edge_cl.errors import EdgeCLError
 from edge_cl.published import recipes
+from edge_cl.scratch.recipe import ScratchRecipe
 from edge_cl.settings import OWN_METHODS, Options, check_choice
 
-NAMES = (*recipes.METHODS, *OWN_METHODS)
+RECIPES = recipes.METHODS | {"scratch": ScratchRecipe()}
+NAMES = (*RECIPES, *OWN_METHODS)
 
 
 def recipe_for(config: RunConfig) -> Any:
@@ -71,7 +73,7 @@ def _base(config: RunConfig) -> Any:
         return OwnMethod(config.method, config.retrieval)
     if not plugins.is_plugin(config.method):
         check_choice("method", config.method, NAMES)
-    recipe = _named(config.method, "method", recipes.METHODS, config)
+    recipe = _named(config.method, "method", RECIPES, config)
     if config.method == "batch-replay":
         return recipes.BATCH_REPLAY_BY_SCENARIO.get(config.scenario, recipe)
     return recipe

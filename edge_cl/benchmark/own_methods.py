@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge_cl.backbones import flops
 from edge_cl.backbones.cache import converted
 from edge_cl.backbones.catalog import BackboneSpec
 from edge_cl.learner import Learner
-from edge_cl.published import flops
 from edge_cl.published.contract import Setup, StreamLearner
 
 
@@ -16,6 +16,7 @@ from edge_cl.published.contract import Setup, StreamLearner
 class OwnMethod:
     method: str
     retrieval: str | None = None
+    replayed: int | None = None
 
     def build(self, setup: Setup) -> "OwnLearner":
         return OwnLearner(self, setup)
@@ -34,6 +35,7 @@ class OwnLearner(StreamLearner):
             backbone=setup.backbone,
             image_size=setup.image_size,
             buffer=setup.buffer if recipe.method == "adapt" else None,
+            replay=recipe.replayed,
             seed=setup.seed,
             device=setup.device,
         )

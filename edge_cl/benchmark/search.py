@@ -34,6 +34,7 @@ GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
         "log_alpha": (-100.0, -300.0, -500.0),
     },
     **{method: {} for method in OWN_METHODS},
+    "scratch": {"rate": (1e-3, 2e-3, 4e-3)},
 }
 
 

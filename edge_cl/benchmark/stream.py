@@ -9,11 +9,11 @@ from statistics import median
 import numpy as np
 import torch
 
+from edge_cl.backbones import flops
 from edge_cl.benchmark.config import RunConfig
 from edge_cl.benchmark.subsets import Subset, Task
 from edge_cl.budget.process_memory import resident_bytes
 from edge_cl.progress import with_bar
-from edge_cl.published import flops
 from edge_cl.published.contract import StreamLearner
 
 TEST_BATCH, FETCHED_STEPS = 512, 16

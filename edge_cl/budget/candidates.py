@@ -10,7 +10,7 @@ from edge_cl.backbones.cache import converted
 from edge_cl.backbones.catalog import BackboneSpec
 from edge_cl.backbones.footprint import Footprint
 from edge_cl.errors import EdgeCLError
-from edge_cl.settings import OWN_METHODS, PIXEL_METHODS, Options
+from edge_cl.settings import FROM_PIXELS, OWN_METHODS, Options
 
 TABLE = Path(__file__).with_name("candidates.json")
 USUAL_GAIN_FROM_ADAPTING = 0.01
@@ -46,7 +46,8 @@ def measured() -> list[Candidate]:
 
 
 def default_spec(options: Options) -> BackboneSpec:
-    usual = catalog.FROM_SCRATCH if options.method in PIXEL_METHODS else catalog.DEFAULT_BACKBONE
+    usual = catalog.FROM_SCRATCH if options.method in FROM_PIXELS else catalog.DEFAULT_BACKBONE
+    usual = catalog.SMALL_NET if options.method == "scratch" else usual
     name = catalog.canonical(options.backbone or usual)
     size = options.image_size or catalog.default_image_size(name)
     return BackboneSpec(name, size, options.depth or catalog.default_depth(name))
@@ -55,13 +56,11 @@ def default_spec(options: Options) -> BackboneSpec:
 def allowed_by(options: Options) -> list[Candidate]:
     """Those that agree with every explicit option, always including `default_spec`."""
     usual = default_spec(options)
-    if options.method in PIXEL_METHODS:
+    if options.method in FROM_PIXELS:
         footprint = replace(converted(usual).footprint(), latent_bytes=3 * usual.image_size**2)
         return [Candidate(options.method, usual, footprint)]
-    if usual.name == catalog.FROM_SCRATCH:
-        raise EdgeCLError(
-            f"{usual.name} is not pretrained. Add --method {', '.join(PIXEL_METHODS)}."
-        )
+    if usual.name in catalog.UNTRAINED:
+        raise EdgeCLError(f"{usual.name} is not pretrained. Add --method {', '.join(FROM_PIXELS)}.")
     rows = [
         row
         for row in measured()
@@ -71,6 +70,6 @@ def allowed_by(options: Options) -> list[Candidate]:
     ]
     if usual not in (row.spec for row in rows):
         rows.append(Candidate("adapt", usual, converted(usual).footprint()))
-    wants_replay = options.retrieval or options.buffer
+    wants_replay = options.retrieval or options.buffer or options.replay
     methods = [options.method] if options.method else ["adapt"] if wants_replay else OWN_METHODS
     return [replace(row, method=method) for row in rows for method in methods]

@@ -1,5 +1,6 @@
 """Fit one candidate into a memory limit, by giving up threads, batch, slots and then replay."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,9 +13,9 @@ from edge_cl.budget.memory_model import (
     predict_memory,
     predict_streaming_memory,
 )
-from edge_cl.settings import USUAL_SLOTS
+from edge_cl.settings import SCRATCH_REPLAYED, USUAL_SLOTS
 
-BATCHES = (16, 8, 4)
+BATCHES, PUBLISHED_BATCH = (16, 8, 4), 10
 # The published methods fix their batches. These are the sizes that take as much memory as theirs,
 # counting their scoring passes and the tracing of their network at each commit.
 PIXEL_BATCHES = {"er": 32, "mir": 40, "aser": 40, "scr": 160}
@@ -32,6 +33,7 @@ class Fitter:
     threads: int
     slots: int | None  # None for the default.
     slots_are_explicit: bool
+    replay: int | None = None
 
     def wanted_slots(self, footprint: Footprint) -> int:
         affordable = USUAL_BUFFER_BYTES // footprint.latent_bytes // SLOT_STEP * SLOT_STEP
@@ -70,12 +72,23 @@ class Fitter:
     def _shapes(
         self, footprint: Footprint, method: str, device: str, may_pause: bool
     ) -> Iterator[Shape]:
-        batches = [0] if method == "frozen" else [*BATCHES, 0] if may_pause else list(BATCHES)
-        batches = [PIXEL_BATCHES[method]] if method in PIXEL_BATCHES else batches
+        batches = self._batches(method, may_pause)
         slots = 0 if method == "frozen" else self.wanted_slots(footprint)
         for batch in batches:
             for halvings in range(self.threads.bit_length()):
                 yield Shape(footprint, slots, batch, self.threads >> halvings, device)
+
+    def _batches(self, method: str, may_pause: bool) -> list[int]:
+        """Half of the images in a step, the most first."""
+        if method == "frozen":
+            return [0]
+        if method in PIXEL_BATCHES:
+            return [PIXEL_BATCHES[method]]
+        if method == "scratch":
+            choices = [self.replay] if self.replay else [SCRATCH_REPLAYED, 22, 6]
+            return [math.ceil((PUBLISHED_BATCH + replayed) / 2) for replayed in choices]
+        batches = [math.ceil((BATCHES[0] + self.replay) / 2)] if self.replay else BATCHES
+        return [*batches, 0] if may_pause else list(batches)
 
     def _slot_choices(self, shape: Shape) -> list[int]:
         if self.slots_are_explicit or not shape.slots:

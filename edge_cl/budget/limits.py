@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from edge_cl.budget.machine import Machine
 from edge_cl.budget.profiles import Profile, load_profile
 from edge_cl.errors import EdgeCLError
-from edge_cl.settings import PIXEL_METHODS, Options
+from edge_cl.settings import FROM_PIXELS, Options
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Budget:
     rate: float | None = None
     threads: int | None = None
     buffer: int | None = None  # The slots wanted; a plan may afford fewer.
+    replay: int | None = None  # Likewise, the images to replay in a step.
 
     def memory_on(self, machine: Machine) -> int | None:
         return min(filter(None, (self.memory, machine.memory)), default=None)
@@ -32,9 +33,14 @@ def resolve(options: Options, stored: Budget | None, machine: Machine) -> tuple[
     if profile:
         given = profile.options
         budget = Budget(
-            profile.name, given.memory, given.rate, profile.threads, given.buffer or budget.buffer
+            profile.name,
+            given.memory,
+            given.rate,
+            profile.threads,
+            given.buffer or budget.buffer,
+            budget.replay,
         )
-        if stored is None and options.method not in PIXEL_METHODS:
+        if stored is None and options.method not in FROM_PIXELS:
             unset = [
                 name
                 for name in ("method", "backbone", "image_size", "depth")
@@ -42,7 +48,7 @@ def resolve(options: Options, stored: Budget | None, machine: Machine) -> tuple[
             ]
             if options.backbone and "depth" in unset:
                 unset.remove("depth")  # A depth suits one backbone.
-            if options.retrieval or options.buffer:
+            if options.retrieval or options.buffer or options.replay:
                 unset = [name for name in unset if name != "method"]
             options = replace(options, **{name: getattr(given, name) for name in unset})
     return options, replace(
@@ -50,6 +56,7 @@ def resolve(options: Options, stored: Budget | None, machine: Machine) -> tuple[
         memory=options.memory or budget.memory,
         rate=options.rate or budget.rate,
         buffer=options.buffer or budget.buffer,
+        replay=options.replay or budget.replay,
     )
 
 

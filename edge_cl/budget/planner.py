@@ -8,7 +8,7 @@ from edge_cl.backbones.catalog import BackboneSpec
 from edge_cl.backbones.runtime import choose_device
 from edge_cl.budget import candidates, limits
 from edge_cl.budget.candidates import Candidate
-from edge_cl.budget.fitting import BATCHES, MARGIN, ROOM_FOR_A_PHOTO, Fitter
+from edge_cl.budget.fitting import BATCHES, MARGIN, PUBLISHED_BATCH, ROOM_FOR_A_PHOTO, Fitter
 from edge_cl.budget.machine import Machine
 from edge_cl.budget.memory_model import (
     MB,
@@ -23,10 +23,10 @@ from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
 from edge_cl.budget.units import format_size
 from edge_cl.compute import Compute, DecodingMemory
 from edge_cl.errors import BudgetError
-from edge_cl.settings import PIXEL_METHODS, Options, Settings
+from edge_cl.settings import FROM_PIXELS, PIXEL_METHODS, Options, Settings
 from edge_cl.sources.item import Item
 
-MOST_REPLAY_STEPS, PUBLISHED_BATCH = 3, 10
+MOST_REPLAY_STEPS = 3
 FEWEST_WORTH_TIMING = 64
 
 
@@ -52,6 +52,7 @@ class Planner:
             self._budget.threads_on(machine),
             self._budget.buffer,
             self._explicit_buffer,
+            self._budget.replay,
         )
         self._measured: dict[BackboneSpec, Speeds] = {}
         self._reasons: list[str] = []
@@ -148,12 +149,17 @@ class Planner:
 
     def _settings(self, chosen: Option) -> Settings:
         (candidate, shape, _), options = chosen, self._options
-        retrieval, seed = PIXEL_METHODS.get(candidate.method, "aser"), 0
+        retrieval, seed = FROM_PIXELS.get(candidate.method, "aser"), 0
         if self._stored:
             retrieval, seed = self._stored.settings.retrieval, self._stored.settings.seed
         batch, steps = shape.batch or BATCHES[-1], MOST_REPLAY_STEPS if self._budget.rate else 1
+        replayed = self._budget.replay or batch
         if candidate.method in PIXEL_METHODS:
-            batch, steps = PUBLISHED_BATCH, 1
+            batch, replayed, steps = PUBLISHED_BATCH, PUBLISHED_BATCH, 1
+        elif candidate.method == "scratch":
+            batch, replayed = PUBLISHED_BATCH, self._budget.replay or 2 * batch - PUBLISHED_BATCH
+        elif self._budget.replay:
+            batch = BATCHES[0]
         return Settings(
             method=candidate.method,
             backbone=candidate.spec.public_name,
@@ -162,6 +168,7 @@ class Planner:
             retrieval=options.retrieval or retrieval,
             buffer=shape.slots,
             batch=batch,
+            replayed=replayed,
             replay_steps=steps if shape.batch else 0,
             seed=seed if options.seed is None else options.seed,
             crop=self._stored.settings.crop if self._stored else options.crop,

@@ -7,7 +7,7 @@ import click
 
 from edge_cl.backbones.catalog import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE, SHORT_NAMES
 from edge_cl.cli.shared import device_option
-from edge_cl.settings import METHODS, RETRIEVALS, USUAL_SLOTS
+from edge_cl.settings import METHODS, RETRIEVALS, SCRATCH_REPLAYED, USUAL_SLOTS
 
 OPTIONS = [
     click.option(
@@ -20,8 +20,9 @@ OPTIONS = [
     click.option(
         "--method",
         type=click.Choice(METHODS),
-        help="adapt also trains the last blocks; frozen is faster and smaller; the others "
-        "are published methods, which store pictures.  [default: adapt]",
+        help="adapt also trains the last blocks; frozen is faster and smaller; scratch needs "
+        "no download. It and the rest, which are published methods, store pictures.  "
+        "[default: adapt]",
     ),
     click.option(
         "--retrieval",
@@ -47,6 +48,11 @@ OPTIONS = [
         "--buffer",
         type=int,
         help=f"Slots for replay.  [default: {USUAL_SLOTS[0]} to {USUAL_SLOTS[1]}]",
+    ),
+    click.option(
+        "--replay",
+        type=int,
+        help=f"Images replayed at each step.  [default: 16; {SCRATCH_REPLAYED} for scratch]",
     ),
     device_option,
 ]

@@ -121,7 +121,7 @@ def _receive(stream: Any) -> dict[str, Any]:
 def _check_options(options: Options, settings: Settings, budget: dict[str, Any]) -> None:
     options.check_against(settings)
     running = budget | asdict(settings)
-    for name in ("retrieval", "buffer", "seed", "profile", "memory", "rate"):
+    for name in ("retrieval", "buffer", "replay", "seed", "profile", "memory", "rate"):
         if getattr(options, name) not in (None, running[name]):
             raise EdgeCLError(
                 f"--{name} cannot change while edge-cl run has the model. Leave it out, or stop "

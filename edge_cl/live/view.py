@@ -5,6 +5,7 @@ import threading
 import numpy as np
 
 from edge_cl.backbones.runtime import Runner
+from edge_cl.methods.discriminant import Linear
 from edge_cl.methods.familiarity import prototypes
 from edge_cl.methods.solving import Solution, side_by_side
 from edge_cl.predictor import Prediction
@@ -62,7 +63,9 @@ class View:
             # The top's means are those of the buffer, where a wrong image may have had no slot.
             if weight > 0 or not start:
                 statistics.add(inputs[:, start:end], ids, np.array([weight]))
-            parts.append(discriminant.of(statistics.means[ids]).times(share))
+            weights, bias = discriminant.of(statistics.means[ids])
+            bias += discriminant.allowance(statistics.mass[ids])
+            parts.append(Linear(weights, bias).times(share))
             if end == readout.compared.stop:
                 prototype = prototypes(statistics, statistics.means[ids], ids)
             start = end

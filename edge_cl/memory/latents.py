@@ -17,5 +17,13 @@ def compress(latents: np.ndarray) -> Rows:
     return {"latent": np.rint(levels, out=levels).astype(np.int8), "scale": scale}
 
 
+def of_pixels(images: np.ndarray) -> Rows:
+    """Where the trunk is empty, the latent is the picture."""
+    return {
+        "latent": np.ascontiguousarray(images.transpose(0, 3, 1, 2)),
+        "scale": np.full((len(images), 1, 1, 1), 1 / 255, np.float32),
+    }
+
+
 def expand(rows: Rows) -> np.ndarray:
     return rows["latent"] * rows["scale"].astype(np.float32)

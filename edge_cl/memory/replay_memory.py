@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edge_cl.backbones.uploading import upload
 from edge_cl.memory.batch import Batch, Embedded
 from edge_cl.memory.reservoir import Reservoir
 from edge_cl.rows import Rows, count
@@ -19,7 +20,7 @@ class ReplayMemory:
         self._mirror: dict[str, Tensor] = {}
         # Each slot's embedding when it was last seen, for the retrievals that score those.
         self.embeddings = torch.empty(reservoir.capacity, embeddings.shape[1], device=device)
-        self.embeddings[: len(embeddings)] = self.to_device(embeddings)
+        self.embeddings[: len(embeddings)] = torch.from_numpy(embeddings)
         self._next_stale = 0
 
     def __len__(self) -> int:
@@ -30,7 +31,7 @@ class ReplayMemory:
         return self.reservoir.rows["label"]
 
     def to_device(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return upload(array, self.device)
 
     def as_batch(self, rows: Rows) -> Batch:
         return _expand({name: self.to_device(rows[name]) for name in REPLAYED})._replace(
@@ -76,7 +77,7 @@ class ReplayMemory:
         if self.device.type == "cpu":
             return torch.from_numpy(self.reservoir.columns[name])
         if name not in self._mirror:
-            self._mirror[name] = self.to_device(self.reservoir.columns[name])
+            self._mirror[name] = torch.from_numpy(self.reservoir.columns[name]).to(self.device)
         return self._mirror[name]
 
 

@@ -22,7 +22,7 @@ from edge_cl.stages import stage
 from edge_cl.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from edge_cl.methods.top import TopTrainer
+    from edge_cl.methods.trainer import Trainer
 
 # Fewer images than this wait for their replay, so that a small lesson does not start torch.
 MOST_OWED = 48
@@ -35,7 +35,7 @@ class Adapt(Frozen):
         self.owed: Rows = {}
         self._training_state: dict[str, np.ndarray] = {}
         self._embeddings = {"buffer": Embeddings(), "holdout": Embeddings()}
-        self._trainer: TopTrainer | None = None
+        self._trainer: Trainer | None = None
         self._has_stepped = False
 
     @property
@@ -129,7 +129,10 @@ class Adapt(Frozen):
             self._embeddings[name] = Embeddings(snapshot.read_arrays(f"{name}-embeddings"))
 
     def _train(self, rows: Rows, pacer: Pacer) -> None:
-        self._trainer, steps = self._trainer or self._start_training(), pacer.steps
+        if self._trainer is None:
+            with stage("starting torch"):
+                self._trainer = self._new_trainer()
+        steps = pacer.steps
         self._trainer.learn(rows, len(self.counts), pacer)
         self._has_stepped |= pacer.steps > steps
 
@@ -138,10 +141,11 @@ class Adapt(Frozen):
 
         return with_weights_of(self.top, self._backbone.read_bytes())
 
-    @stage("starting torch")
-    def _start_training(self) -> "TopTrainer":
+    def _new_trainer(self) -> "Trainer":
         (embeddings,) = self._embed(self.buffer)
-        return self._trainer_class()(
+        from edge_cl.methods.top import TopTrainer
+
+        return TopTrainer(
             self.top,
             self._training_state,
             self.buffer,
@@ -150,11 +154,6 @@ class Adapt(Frozen):
             self.rng,
             self._compute,
         )
-
-    def _trainer_class(self) -> "type[TopTrainer]":
-        from edge_cl.methods.top import TopTrainer
-
-        return TopTrainer
 
     def _collect_training(self) -> None:
         if self._trainer and self._has_stepped:

@@ -10,7 +10,6 @@ USUAL_TOP_SHARE, TOP_SHARE_SPREAD = 0.4, 0.15
 HALF_TRAINED_IMAGES = 300  # A top that has barely trained only repeats the backbone's last map.
 SHARPNESSES = USUAL_SHARPNESS * np.exp(np.linspace(-1.5, 1.0, 26))
 TOP_SHARES = np.linspace(0, 0.7, 15)
-USUAL_SCRATCH_SHARE, SCRATCH_SHARES = 0.9, np.linspace(0.3, 1, 15)
 
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
@@ -18,12 +17,9 @@ def log_softmax(scores: np.ndarray) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
-def branch_weights(
-    scores: Sequence[np.ndarray], labels: np.ndarray, images: int, *, pretrained: bool = True
-) -> list[float]:
+def branch_weights(scores: Sequence[np.ndarray], labels: np.ndarray, images: int) -> list[float]:
     """`scores` holds the holdout's (samples, classes) scores from one branch or two."""
     trust = images / (images + HALF_TRAINED_IMAGES)
-    usual_share = USUAL_TOP_SHARE if pretrained else USUAL_SCRATCH_SHARE
 
     def cost(share: float, sharpness: float) -> float:
         mixed = (
@@ -35,10 +31,10 @@ def branch_weights(
         # One imagined mistake keeps a flawless holdout from meaning certainty.
         unseen_mistake = log_probabilities.mean() if len(labels) else 0
         sharpness_prior = (np.log(sharpness / USUAL_SHARPNESS) / SHARPNESS_LOG_SPREAD) ** 2
-        share_prior = ((share / trust - usual_share) / TOP_SHARE_SPREAD) ** 2
+        share_prior = ((share / trust - USUAL_TOP_SHARE) / TOP_SHARE_SPREAD) ** 2
         return float(0.5 * (sharpness_prior + share_prior) - right - unseen_mistake)
 
-    shares = trust * (TOP_SHARES if pretrained else SCRATCH_SHARES) if len(scores) == 2 else [0.0]
+    shares = trust * TOP_SHARES if len(scores) == 2 else [0.0]
     share, sharpness = 0.0, USUAL_SHARPNESS
     for _ in range(len(scores)):
         share = min(shares, key=lambda share: cost(share, sharpness))

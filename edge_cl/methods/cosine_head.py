@@ -26,11 +26,11 @@ class CosineHead:
     def imprint(self, batch: Batch) -> None:
         """Point each unmet class's row at its samples."""
         sums = torch.zeros_like(self.weight).index_add_(0, batch.labels, batch.embeddings)
-        self.weight += ROW_LENGTH * functional.normalize(sums) * self._unmet()[:, None]
+        self.weight += ROW_LENGTH * functional.normalize(sums) * ~self.has_met()[:, None]
 
     def logits(self, embeddings: Tensor, weight: Tensor) -> Tensor:
         cosines = embeddings @ functional.normalize(weight).T
-        return (SCALE * cosines).masked_fill(self._unmet(), ABSENT_LOGIT)
+        return (SCALE * cosines).masked_fill(~self.has_met(), ABSENT_LOGIT)
 
-    def _unmet(self) -> Tensor:
-        return ~self.weight.detach().any(1)
+    def has_met(self) -> Tensor:
+        return self.weight.detach().any(1)

@@ -9,6 +9,8 @@ from edge_cl.methods.statistics import STRIP, Statistics
 VARIANCE_FLOOR = 0.1  # As a share of the median; keeps nearly constant features from dominating.
 LEAST_SHRINKAGE, MOST_SHRINKAGE = 0.01, 0.5
 ABSENT_LOGIT = -1e4
+TRACE_PROBES = 32
+PRIOR_IMAGES = 0.7  # Tempers the allowance for a class of one or two images.
 
 
 class Linear(NamedTuple):
@@ -42,18 +44,36 @@ class Discriminant:
         shrinkage = float(np.clip(width / (width + 4 * freedom), LEAST_SHRINKAGE, MOST_SHRINKAGE))
         covariance *= float((1 - shrinkage) * distinct / total / max(freedom, 1)) / spread
         covariance /= spread[:, None]
+        trace = float(covariance.trace())
         covariance.flat[:: width + 1] += shrinkage
         self._spread, self._factors, self._gap = spread, Factors(covariance), 1.0
         unscaled = self.of(means)
-        self._gap = _typical_gap(unscaled.scores(means))
-        self.linear = unscaled.times(1 / self._gap)
+        self._gap = typical_gap(unscaled.scores(means))
+        self._noise = self._typical_distance(shrinkage, trace, total - len(means)) / 2 / self._gap
+        weights, bias = unscaled.times(1 / self._gap)
+        self.linear = Linear(weights, bias + self.allowance(mass))
+
+    def allowance(self, images: np.ndarray) -> np.ndarray:
+        """A mean of few images is noisy, and so lies further from every new image, its own too.
+
+        Added to its score, this cancels that, and a new class holds its own beside old ones.
+        """
+        return (self._noise / (images + PRIOR_IMAGES)).astype(np.float32)
 
     def of(self, means: np.ndarray) -> Linear:
-        """The scores of classes with these means, under the same covariance."""
+        """The scores of classes with these means, under the same covariance, before allowance."""
         offsets = means - self._centre
         weights = self._factors.solve((offsets / self._spread).T)
         weights /= (self._spread * np.float32(self._gap))[:, None]
         return Linear(weights, -np.einsum("cf,fc->c", self._centre + offsets / 2, weights))
+
+    def _typical_distance(self, shrinkage: float, trace: float, freedom: float) -> float:
+        """Squared, of a new image from its class's true mean, by generalised cross-validation."""
+        width = len(self._spread)
+        probes = np.random.default_rng(0).choice([-1, 1], (width, TRACE_PROBES))
+        fitted = max(width - shrinkage * (probes * self._factors.solve(probes)).sum(0).mean(), 0)
+        unfitted = max(1 - fitted / max(freedom, 1), 1e-3)
+        return float(min(fitted / unfitted, trace / shrinkage) / (1 - shrinkage))
 
 
 class Factors:
@@ -90,7 +110,7 @@ def margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return scores[rows, labels] - rivals.max(1)
 
 
-def _typical_gap(scores: np.ndarray) -> float:
+def typical_gap(scores: np.ndarray) -> float:
     nearest = margins(scores, np.arange(len(scores)))
     nearest = nearest[np.isfinite(nearest) & (nearest > 0)]
     return float(np.median(nearest)) if len(nearest) else 1.0

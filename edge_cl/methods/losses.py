@@ -14,6 +14,11 @@ def prior_adjusted(network: Network, batch: Batch, rng: np.random.Generator) -> 
     classes does that too, but leaves a batch of one class without a gradient.
     """
     logits = network.head.logits(batch.embeddings, network.head.weight)
-    classes, replayed = logits.shape[1], len(batch.labels) - batch.new
-    expected = functional.one_hot(batch.labels[: batch.new], classes).sum(0) + replayed / classes
+    expected = expected_counts(batch, logits.new_ones(logits.shape[1]))
     return functional.cross_entropy(logits + expected.log(), batch.labels)
+
+
+def expected_counts(batch: Batch, replayable: Tensor) -> Tensor:
+    """`replayable` is the mask of the classes that share the replayed rows."""
+    replayed = (len(batch.labels) - batch.new) * replayable / replayable.sum()
+    return functional.one_hot(batch.labels[: batch.new], len(replayable)).sum(0) + replayed

@@ -8,6 +8,7 @@ from edge_cl.backbones.footprint import Footprint
 from edge_cl.backbones.graphs import with_weights_of
 from edge_cl.budget.pacer import Pacer
 from edge_cl.compute import Compute
+from edge_cl.memory import latents
 from edge_cl.memory.reservoir import Reservoir
 from edge_cl.methods.discriminant import ABSENT_LOGIT
 from edge_cl.methods.familiarity import prototypes, unit
@@ -17,7 +18,7 @@ from edge_cl.methods.solving import Solution
 from edge_cl.methods.statistics import Statistics
 from edge_cl.methods.threads import torch_threads
 from edge_cl.published.classifier import EMBEDDING_GAIN, PretrainedBody
-from edge_cl.published.contract import Setup, pixel_rows
+from edge_cl.published.contract import Setup
 from edge_cl.published.learner import Recipe, RecipeLearner
 from edge_cl.published.recipes import METHODS
 from edge_cl.rows import Rows, even_batches, first_of_each, take
@@ -43,7 +44,7 @@ class Pixels:
         self._compute, self._backbone = compute, snapshot.path("backbone")
 
     def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
-        return pixel_rows(pixels)
+        return latents.of_pixels(pixels)
 
     def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
         self._train(new, pacer)

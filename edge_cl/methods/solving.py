@@ -1,6 +1,6 @@
 """Solve the branches' statistics into a read-out, calibrated on the holdout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,12 +14,13 @@ from edge_cl.methods.statistics import Statistics
 from edge_cl.rows import Rows, take
 
 # A look gets a column once it stands out both from chance and on the scale of the classes.
-LEAST_SURPRISE, LEAST_LOOK_GAIN = 2.0, 0.1
+LEAST_SURPRISE, LEAST_LOOK_GAIN = 1.5, 0.1
 
 
 class Branch(NamedTuple):
     statistics: Statistics  # These include the holdout: no labelled image is dropped.
     held_out: np.ndarray
+    reader: Callable[[Statistics], Discriminant] = Discriminant
 
 
 class Solved(NamedTuple):
@@ -51,17 +52,17 @@ def solve(
     *,
     pretrained: bool = True,
 ) -> Solution:
-    """Without `pretrained` features, the last branch leads and the first is a minor voice."""
+    """Without `pretrained` features, the last branch decides alone."""
     scores = [_honest_scores(branch, held_out_labels) for branch in branches]
     images = int(branches[0].statistics.distinct.sum())
-    weights = branch_weights(scores, held_out_labels, images, pretrained=pretrained)
+    silent = 0 if pretrained else len(branches) - 1
+    weights = [0.0] * silent + branch_weights(scores[silent:], held_out_labels, images)
     solved = [
-        Solved(weight, Discriminant(branch.statistics), branch.statistics)
+        Solved(weight, branch.reader(branch.statistics), branch.statistics)
         for weight, branch in zip(weights, branches, strict=True)
     ]
     linear = side_by_side([part.discriminant.linear.times(part.weight) for part in solved])
-    leading = 0 if pretrained else len(solved) - 1
-    leader, classes = solved[leading].statistics, np.arange(len(linear.bias))
+    leader, classes = solved[silent].statistics, np.arange(len(linear.bias))
     known = prototypes(leader, leader.means, classes)
     if looks and pretrained:
         looks, changes = _distinct_looks(looks, solved[0])
@@ -75,7 +76,7 @@ def solve(
         )
         classes = np.append(classes, further)
         known = np.hstack([known, prototypes(leader, looks["mean"], further)])
-    end = sum(part.statistics.means.shape[1] for part in solved[: leading + 1])
+    end = sum(part.statistics.means.shape[1] for part in solved[: silent + 1])
     readout = Readout(*linear, classes, known, np.array(end - leader.tail))
     return Solution(readout, top, solved, _marks(scores, weights, held_out_labels))
 
@@ -93,7 +94,10 @@ def _distinct_looks(looks: Rows, frozen: Solved) -> tuple[Rows, Linear]:
     own, usual = frozen.discriminant.of(means), frozen.discriminant.linear
     own.weights[:] -= usual.weights[:, labels]
     own.bias[:] -= usual.bias[labels]
+    allowance = frozen.discriminant.allowance
     gains = np.einsum("lf,fl->l", means, own.weights) + own.bias
+    gains += allowance(frozen.statistics.mass[labels])
+    own.bias[:] += allowance(looks["size"])
     by_chance = 1 / looks["size"] - 1 / frozen.statistics.distinct[labels]
     surprise = gains / np.maximum(by_chance, 0.25 / looks["size"])
     typical = np.quantile(surprise, 0.5, method="lower")
@@ -107,7 +111,7 @@ def _honest_scores(branch: Branch, labels: np.ndarray) -> np.ndarray:
     if not len(labels):
         return np.zeros((0, len(branch.statistics.counts)), np.float32)
     rest = branch.statistics.without(branch.held_out, labels)
-    return Discriminant(rest).linear.scores(branch.held_out)
+    return branch.reader(rest).linear.scores(branch.held_out)
 
 
 def _marks(scores: Sequence[np.ndarray], weights: list[float], labels: np.ndarray) -> Marks | None:

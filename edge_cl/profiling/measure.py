@@ -55,7 +55,9 @@ def measure(root: str, options: dict[str, Any], images: list[list[str]]) -> dict
     predicting = _prediction_seconds(folder, plan.compute.device, items)
     sizes, peak = plan.shape.footprint, peak_bytes()
     learnt = max(learnt, 1)
-    replay_flops = 3 * sizes.top_flops * 2 * plan.settings.batch * pacer.steps
+    replay_flops = (
+        3 * sizes.top_flops * (plan.settings.batch + plan.settings.replayed) * pacer.steps
+    )
     measured = {
         "peak_memory_bytes": peak,
         "memory_by_part": parts | {"working": max(0, peak - sum(parts.values()))},

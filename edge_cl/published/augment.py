@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edge_cl.backbones.uploading import upload
+
 LUMA = (0.299, 0.587, 0.114)
 TO_YIQ = np.array([LUMA, (0.596, -0.274, -0.322), (0.211, -0.523, 0.312)])
 
@@ -32,8 +34,23 @@ def contrastive_view(images: Tensor, rng: np.random.Generator) -> Tensor:
     in_yiq = np.zeros((n, 3, 3))
     in_yiq[:, 0, 0] = 1
     in_yiq[:, 1:, 1:] = chroma[:, None, None] * _rotations(hue)
-    colours = torch.from_numpy(np.linalg.inv(TO_YIQ) @ in_yiq @ TO_YIQ).to(images)
+    colours = _beside(np.linalg.inv(TO_YIQ) @ in_yiq @ TO_YIQ, images)
     return _channels_last(torch.einsum("nij,njhw->nihw", colours, images).clamp(0, 1))
+
+
+def mild_view(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """`scratch`'s: a zoom, a shift, a flip, and a change of contrast, brightness and saturation."""
+    n = len(images)
+    sides = rng.uniform(0.7, 1.05, (n, 1)) * np.exp(rng.uniform(-0.12, 0.12, (n, 2)))
+    affine = np.zeros((n, 2, 3))
+    affine[:, 0, 0], affine[:, 1, 1] = sides[:, 0] * rng.choice([-1, 1], n), sides[:, 1]
+    affine[:, :, 2] = rng.uniform(-1, 1, (n, 2)) * (np.abs(1 - sides) + 0.1)
+    contrast, brightness, saturation = rng.uniform(-0.25, 0.25, (3, n, 1, 1))
+    colours = (1 + contrast) * ((1 + saturation) * np.eye(3) - saturation / 3)
+    offsets = _beside(0.4 * brightness - contrast / 2, images)
+    pixels = _warp(images, affine).flatten(2).mT
+    tinted = torch.baddbmm(offsets, pixels, _beside(colours, images))
+    return tinted.mT.unflatten(2, images.shape[2:])
 
 
 def competition_view(images: Tensor, rng: np.random.Generator) -> Tensor:
@@ -53,19 +70,22 @@ def competition_view(images: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def _warp(images: Tensor, affine: np.ndarray, distortion: np.ndarray | None = None) -> Tensor:
-    grid = functional.affine_grid(
-        torch.from_numpy(affine).to(images), list(images.shape), align_corners=False
+    # `affine_grid` would copy its steps from the host, and so wait for a GPU.
+    down, across = (
+        (2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in images.shape[2:]
     )
+    points = torch.stack(torch.broadcast_tensors(across, down[:, None], across.new_ones(())), 2)
+    grid = (points.flatten(0, 1) @ _beside(affine, images).mT).unflatten(1, images.shape[2:])
     if distortion is not None:
         shifts = functional.interpolate(
-            torch.from_numpy(distortion).to(images), images.shape[2:], mode="bicubic"
+            _beside(distortion, images), images.shape[2:], mode="bicubic"
         )
         grid = grid + shifts.permute(0, 2, 3, 1)
     return functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 
 def _contrast(images: Tensor, factors: np.ndarray) -> Tensor:
-    grey = (images.mean((2, 3)) @ images.new_tensor(LUMA)).view(-1, 1, 1, 1)
+    grey = (images.mean((2, 3)) @ _beside(np.array(LUMA), images)).view(-1, 1, 1, 1)
     return (grey + (images - grey) * _each(factors, images)).clamp(0, 1)
 
 
@@ -74,8 +94,12 @@ def _rotations(angles: np.ndarray) -> np.ndarray:
     return np.stack([cos, -sin, sin, cos], 1).reshape(-1, 2, 2)
 
 
+def _beside(values: np.ndarray, like: Tensor) -> Tensor:
+    return upload(values, like.device, like.dtype)
+
+
 def _each(values: np.ndarray, like: Tensor) -> Tensor:
-    return torch.from_numpy(values).to(like).view(-1, 1, 1, 1)
+    return _beside(values, like).view(-1, 1, 1, 1)
 
 
 def _channels_last(images: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import onnx
@@ -10,11 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_cl.backbones import graphs
+from edge_cl.backbones import flops, graphs
 from edge_cl.backbones.footprint import Footprint
+from edge_cl.backbones.recording import Recorded
 from edge_cl.backbones.torch_graph import TorchGraph
 from edge_cl.memory.batch import Batch
-from edge_cl.published import flops
 
 SCORING_BATCH = 64  # Larger batches fall out of the cache.
 PROJECTION_WIDTH = 128
@@ -69,6 +70,11 @@ class LinearHead(nn.Linear):
             self.bias = nn.Parameter(functional.pad(self.bias.detach(), (0, added)))
 
 
+def _with_weights(body: nn.Module, images: Tensor, *weights: Tensor) -> Tensor:
+    names = (name for name, _ in body.named_parameters())
+    return torch.func.functional_call(body, dict(zip(names, weights, strict=False)), images)
+
+
 class Classifier(nn.Module):
     def __init__(
         self, body: nn.Module, width: int, classes: int, *, projects: bool = False
@@ -82,9 +88,11 @@ class Classifier(nn.Module):
         )
         self.projection = nn.Sequential(*layers)
         self.taught = np.zeros(classes, bool)
-        self.passes = 0
+        self.passes, self._keeps_statistics = 0, True
         self.rate = 0.0  # The optimiser's, for parts that take a virtual step.
         self._twins: list[Classifier] = []  # In a list, or torch would take it for a layer.
+        self._training_pass = Recorded(body, list(body.parameters()), list(body.buffers()))
+        self._scoring_pass = Recorded(partial(_with_weights, body))
         flops.count_layers(self)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -96,7 +104,9 @@ class Classifier(nn.Module):
             self.passes += 1
             for norm in self._norms():
                 norm.momentum = 1 / self.passes
-        return batch._replace(embeddings=self.body(batch.inputs))
+            return batch._replace(embeddings=self.body(batch.inputs))
+        body = self._training_pass if self._keeps_statistics and self.can_pair else self.body
+        return batch._replace(embeddings=body(batch.inputs))
 
     @property
     def can_pair(self) -> bool:
@@ -123,6 +133,16 @@ class Classifier(nn.Module):
             for network in (self, self.twin())
         )
         torch._foreach_lerp_(own, last, 1 / WARM_UP_PASSES)  # type: ignore[arg-type]
+        torch._foreach_add_([norm.num_batches_tracked for norm in self._norms()], 1)  # type: ignore[misc]
+
+    @torch.no_grad()
+    def logits_with(self, weights: list[Tensor], images: Tensor) -> Tensor:
+        """With these in place of the parameters, and leaving the running statistics alone."""
+        below = len(list(self.body.parameters()))
+        with self.keeping_running_statistics():
+            embeddings = self._scoring_pass(images, *weights[:below])
+        flops.add(2 * len(images) * self.head.weight.numel(), trained=False)
+        return functional.linear(embeddings, *weights[below : below + 2])
 
     def note_labels(self, labels: np.ndarray) -> None:
         classes = max(len(self.taught), int(labels.max()) + 1)
@@ -149,10 +169,12 @@ class Classifier(nn.Module):
         """Batch norm still uses each batch's statistics, but remembers none of them."""
         norms = self._norms()
         try:
+            self._keeps_statistics = False
             for norm in norms:
                 norm.track_running_stats = False
             yield
         finally:
+            self._keeps_statistics = True
             for norm in norms:
                 norm.track_running_stats = True
 

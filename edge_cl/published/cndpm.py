@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from edge_cl.backbones.catalog import FROM_SCRATCH
+from edge_cl.backbones.untrained import seeded
 from edge_cl.errors import EdgeCLError
-from edge_cl.published.contract import Setup, StreamLearner, as_inputs, seeded
+from edge_cl.published.contract import Setup, StreamLearner, as_inputs
 from edge_cl.published.experts import Expert
 from edge_cl.published.sgd import SGD
 

@@ -1,7 +1,5 @@
 """What every method offers to a benchmark, and what it is built from."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +8,8 @@ import torch
 from edge_cl.backbones.cache import converted
 from edge_cl.backbones.catalog import FROM_SCRATCH, BackboneSpec
 from edge_cl.backbones.reduced_resnet import ReducedResNet
+from edge_cl.backbones.untrained import seeded
 from edge_cl.published.classifier import Classifier, PretrainedBody
-from edge_cl.rows import Rows
 
 
 class StreamLearner:
@@ -69,22 +67,6 @@ class Setup:
         if isinstance(trained, ReducedResNet):
             trained.to(memory_format=torch.channels_last)
         return network.to(self.device)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Layers initialise from torch's global generator, which other learners share."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
-
-
-def pixel_rows(images: np.ndarray) -> Rows:
-    """Pixels as the memory holds latents: 8 bits and a scale."""
-    return {
-        "latent": np.ascontiguousarray(images.transpose(0, 3, 1, 2)),
-        "scale": np.full((len(images), 1, 1, 1), 1 / 255, np.float32),
-    }
 
 
 def as_inputs(images: np.ndarray, device: torch.device | str) -> torch.Tensor:

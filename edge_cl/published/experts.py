@@ -7,8 +7,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from edge_cl.backbones import flops
 from edge_cl.backbones.reduced_resnet import Block, conv_norm
-from edge_cl.published import flops
 
 LATENT, DECODER_WIDTHS = 64, (128, 64, 32)
 FIRST_ENCODER, FIRST_CLASSIFIER, LATER_WIDTH = 32, 20, 4

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge_cl.backbones.reduced_resnet import ReducedResNet
+from edge_cl.memory import latents
 from edge_cl.memory.batch import Embedded
 from edge_cl.memory.replay_memory import ReplayMemory
 from edge_cl.memory.reservoir import Reservoir
@@ -20,7 +21,7 @@ from edge_cl.methods.replay import ReplayLoop, offer_to_reservoir
 from edge_cl.published import pairs
 from edge_cl.published.backprop import Separate, SideBySide
 from edge_cl.published.classifier import SCORING_BATCH, Classifier
-from edge_cl.published.contract import Setup, StreamLearner, as_inputs, pixel_rows
+from edge_cl.published.contract import Setup, StreamLearner, as_inputs
 from edge_cl.published.losses import Contrastive, CrossEntropy, Loss
 from edge_cl.published.part import Part
 from edge_cl.published.sgd import SGD, gradients_of
@@ -170,7 +171,7 @@ class RecipeLearner(StreamLearner):
 
     def _rows(self, images: np.ndarray, labels: np.ndarray) -> Rows:
         ids, self._offered = self._offered + np.arange(len(labels)), self._offered + len(labels)
-        return pixel_rows(images) | {
+        return latents.of_pixels(images) | {
             "id": ids,
             "label": labels.astype(np.int64),
             "key": self.rng.random(len(labels)),

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import torch
 
-from edge_cl.published import flops
+from edge_cl.backbones import flops
 
 T = TypeVar("T")
 

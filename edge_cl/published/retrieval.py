@@ -1,5 +1,6 @@
 """Retrieval as published. The default learner's cheaper forms are in `memory.retrieval`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -39,23 +40,19 @@ class MostInterfered:
 @torch.no_grad()
 def interference(network: Classifier, candidates: Batch) -> Tensor:
     """The network holds the new batch's gradient."""
-    stepped = {
-        name: parameter.add(parameter.grad, alpha=-network.rate)
-        for name, parameter in network.named_parameters()
-        if parameter.grad is not None
-    }
+    weights = list(network.parameters())
+    gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+    stepped = torch._foreach_add(weights, gradients, alpha=-network.rate)  # type: ignore[arg-type]
 
-    @torch.no_grad()
-    def losses(scorer: Classifier, weights: dict[str, Tensor]) -> Tensor:
-        with scorer.keeping_running_statistics():
-            logits = torch.func.functional_call(scorer, weights, candidates.inputs)
+    def losses(scorer: Classifier, used: Sequence[Tensor]) -> Tensor:
+        logits = scorer.logits_with(list(used), candidates.inputs)
         return functional.cross_entropy(logits, candidates.labels, reduction="none")
 
     if network.can_pair and (halves := pairs.halves(candidates.inputs.device)):
         after = halves[0].start(partial(losses, network.twin(), stepped))
-        before = halves[1].start(partial(losses, network, {}))
+        before = halves[1].start(partial(losses, network, weights))
         return after.result() - before.result()
-    return losses(network, stepped) - losses(network, {})
+    return losses(network, stepped) - losses(network, weights)
 
 
 @dataclass

@@ -28,3 +28,11 @@ def test_a_model_moves_between_gpu_and_cpu(tmp_path, retrieval):
         learner = Learner(tmp_path, image_size=SIZE, retrieval=retrieval, buffer=80, device=device)
         learner.learn(*digits(classes, 0, 60))
     assert learner.evaluate(*digits(range(4), 60, 90)).accuracy > 0.9
+
+
+@needs_gpu
+def test_the_budget_counts_what_torch_reserves():
+    report = Learner(
+        memory="3GB", device="cuda", method="adapt", backbone="mobilenetv3-l"
+    ).profile()
+    assert (report.plan["device"], report.missed) == ("cuda", [])

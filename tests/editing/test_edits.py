@@ -5,6 +5,7 @@ import pytest
 from support import SIZE, digits, error_of, run, run_json, stored_files, write_digits
 
 from edge_cl import EdgeCLError, Learner
+from edge_cl.settings import OWN_METHODS
 from edge_cl.store.snapshot import Snapshot
 
 
@@ -89,11 +90,11 @@ def test_mistakes_are_named_and_change_nothing(model, tmp_path):
     assert not (tmp_path / "absent").exists()
 
 
-@pytest.mark.parametrize("method", ["frozen", "adapt", "er"])
+@pytest.mark.parametrize("method", ["frozen", "adapt", "er", "scratch"])
 def test_forget_leaves_no_trace_in_any_state(tmp_path, method):
     model, secret = tmp_path / "model", "confidential"
     learner = Learner(
-        tmp_path / "original", method=method, image_size=32 if method == "er" else SIZE
+        tmp_path / "original", method=method, image_size=SIZE if method in OWN_METHODS else 32
     )
     learner.learn(digits([7], 0, 30)[0], secret)
     ids = arrays(tmp_path / "original", "ledger/1")["id"]
@@ -109,7 +110,7 @@ def test_forget_leaves_no_trace_in_any_state(tmp_path, method):
     assert not [trace for trace in traces if trace in stored]
     assert learner.status().classes == {"zero": 25, "1": 25, "2": 25}
     assert method == "frozen" or stored_files(model)["top"] != top
-    assert method == "er" or learner.evaluate(*digits([1, 2], 25, 45)).accuracy > 0.85
+    assert method not in OWN_METHODS or learner.evaluate(*digits([1, 2], 25, 45)).accuracy > 0.85
     with pytest.raises(EdgeCLError, match="cannot be undone"):
         learner.undo()
     assert learner.learn(digits([7], 0, 3)[0], "again").learned == 3

@@ -91,6 +91,18 @@ def test_with_much_data_it_is_ordinary_discriminant_analysis():
     ).mean() > 0.99
 
 
+def test_a_class_of_five_holds_its_own_beside_classes_of_hundreds():
+    rng = np.random.default_rng(0)
+    centres, labels = rng.normal(size=(3, 400)) / 4, np.repeat(np.arange(3), [300, 300, 5])
+    taught, asked = (
+        centres[n] + rng.normal(size=(len(n), 400)) for n in (labels, np.arange(600) % 3)
+    )
+    answers = (
+        Discriminant(gathered(taught.astype(np.float32), labels)).linear.scores(asked).argmax(1)
+    )
+    assert min((answers[n::3] == n).mean() for n in range(3)) > 0.75
+
+
 def test_one_image_a_class_and_constant_features_are_enough():
     features, labels = blobs(3, 20)
     features[:, :15] = 7

@@ -21,7 +21,7 @@ def test_an_old_class_gains_a_look_and_the_export_has_it_too(tmp_path):
     learner.learn(*digits([0, 1, 2, 3], 0, 150))
     learner.learn(digits([8], 0, 30)[0], "0")
     readout = Snapshot.from_manifest(tmp_path / "model/manifest.json").read_arrays("readout")
-    assert 0 in readout["classes"][4:]
+    assert list(learner.status().classes).index("0") in readout["classes"][4:]
     for look in (0, 8):
         assert learner.evaluate(digits([look], 150, 170)[0], "0").accuracy >= 0.8
 

@@ -1,15 +1,17 @@
 """Registering a method enrols it in every check here."""
 
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
-from edge_cl.benchmark.methods import with_setting
+from edge_cl.benchmark.methods import RECIPES, with_setting
 from edge_cl.published.classifier import WARM_UP_PASSES
 from edge_cl.published.contract import Setup
 from edge_cl.published.recipes import METHODS, TRICKS, er, with_tricks
+from edge_cl.published.retrieval import interference
 
 SLOTS = 20
 SHORTER = {
@@ -18,6 +20,7 @@ SHORTER = {
     "cndpm": {"autoencoder_steps": 25, "classifier_steps": 15, "latent_samples": 1, "rate": 0.05},
     "batch-replay": {"passes": 3, "batch": 10},
     "scr": {"replayed": 10},
+    "scratch": {"replayed": 6},
     "gss": {"update.batches": 2},
 }
 COLOURS = np.array([(200, 40, 40), (40, 200, 40), (40, 40, 200), (200, 200, 40)])
@@ -82,9 +85,9 @@ CHECKS = [
 
 
 @pytest.mark.parametrize("check", CHECKS)
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", RECIPES)
 def test_contract(name, check):
-    recipe = METHODS[name]
+    recipe = RECIPES[name]
     for path, value in SHORTER.get(name, {}).items():
         quick = check is not CHECKS[0] and path.endswith(("epochs", "steps"))
         recipe = with_setting(recipe, path, 2 if quick else value)
@@ -123,8 +126,33 @@ def test_reductions_to_finetuning(name, changes, slots, tasks):
     assert np.array_equal(*map(answers, learners))
 
 
-def test_er_equals_the_textbook_step():
-    learner = er.build(Setup(4, 10))
+@pytest.fixture(params=[1, 2], ids=["in turn", "side by side"])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_mir_scores_alike_on_any_number_of_threads(threads):
+    learner = teach(
+        with_setting(METHODS["mir"], "mixed_precision", False).build(Setup(4, 20)), [0, 1], 2
+    )
+    network, stored = learner.network, learner.memory.fetch(torch.arange(20))
+    network.passes = WARM_UP_PASSES
+    loss = partial(torch.nn.functional.cross_entropy, reduction="none")
+    loss(network(stored.inputs[:10].flip(1)), stored.labels[:10]).mean().backward()
+    stepped, before = deepcopy(network), deepcopy(network.state_dict())
+    for moved, weight in zip(stepped.parameters(), network.parameters(), strict=True):
+        moved.data -= 0.1 * weight.grad
+    scores = interference(network, stored)
+    torch.testing.assert_close(network.state_dict(), before)
+    after, now = (loss(scorer(stored.inputs), stored.labels) for scorer in (stepped, network))
+    torch.testing.assert_close(scores, after - now, atol=1e-3, rtol=1e-3)
+
+
+def test_er_equals_the_textbook_step(threads):
+    learner = with_setting(er, "mixed_precision", False).build(Setup(4, 10))
     learner.network.passes = WARM_UP_PASSES
     teach(learner, [0, 1], 1)
     network, stored = deepcopy(learner.network), learner.memory.fetch(torch.arange(10))

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support import digits, photo
 
 from edge_cl import EdgeCLError
+from edge_cl.backbones import flops
 from edge_cl.memory.batch import Batch, Embedded
 from edge_cl.memory.shapley import adversarial_values
-from edge_cl.published import flops
 from edge_cl.published.augment import competition_view, contrastive_view
 from edge_cl.published.backprop import project
 from edge_cl.published.classifier import Classifier

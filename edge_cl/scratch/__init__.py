@@ -1,0 +1,1 @@
+"""`scratch`: a small network that learns from pixels, with no pretrained weights."""

@@ -1,0 +1,41 @@
+"""`scratch` as a stored MODEL: `adapt` with an empty trunk, so its latents are the pictures."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edge_cl.memory import latents
+from edge_cl.methods.adapt import Adapt
+from edge_cl.methods.method import BackboneOutputs
+from edge_cl.methods.solving import Branch
+from edge_cl.rows import Rows
+from edge_cl.scratch.reader import reader_of
+
+if TYPE_CHECKING:
+    from edge_cl.methods.trainer import Trainer
+
+
+class Scratch(Adapt):
+    is_pretrained = False
+
+    def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
+        return {"features": outputs()[0], **latents.of_pixels(pixels)}
+
+    def _branches(self) -> list[Branch]:
+        thumbnails, *top = super()._branches()
+        reader = partial(reader_of, state=self._training_state)
+        return [thumbnails, *(branch._replace(reader=reader) for branch in top)]
+
+    def _new_trainer(self) -> "Trainer":
+        from edge_cl.scratch.trainer import ScratchTrainer
+
+        return ScratchTrainer(
+            self._training_state, self.buffer, self.settings, self.rng, self._compute
+        )
+
+    def _untrained_top(self) -> bytes:
+        from edge_cl.scratch.trainer import ScratchNetwork, Training
+
+        network = ScratchNetwork(Training(), {}, self.settings.seed, "cpu")
+        return network.to_top(self.settings.image_size)
