@@ -21,7 +21,46 @@ def conv(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, *,
     strides: Ints, pads: Ints, dilations: Ints, group: int, kernel_shape: Ints,
 ) -> Tensor:  # fmt: skip
+    is_frozen_depthwise = weight.shape[:2] == (group, 1) and not weight.requires_grad
+    is_centred = list(dilations) == [1, 1] and [2 * pad + 1 for pad in pads[:2]] == list(
+        kernel_shape
+    )
+    if is_frozen_depthwise and is_centred and x.requires_grad and x.is_cpu:
+        return _Depthwise.apply(x, weight, bias, strides, pads[:2])
     return functional.conv2d(x, weight, bias, strides, pads[:2], dilations, group)
+
+
+class _Depthwise(torch.autograd.Function):
+    """Its gradient is a convolution too. The CPU's own kernel for that is many times slower."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, strides: Ints, pads: Ints
+    ) -> Tensor:
+        ctx.geometry = x.shape, weight, strides, pads
+        return functional.conv2d(x, weight, bias, strides, pads, groups=len(weight))
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        shape, weight, (down, across), pads = ctx.geometry
+        if (down, across) != (1, 1):
+            spread = torch.empty(shape, dtype=upstream.dtype, memory_format=torch.channels_last)
+            spread.zero_()[:, :, ::down, ::across] = upstream
+            upstream = spread
+        upstream = upstream.contiguous(memory_format=torch.channels_last)
+        mirrored = weight.flip(2, 3).to(upstream.dtype)
+        gradient = functional.conv2d(upstream, mirrored, None, 1, pads, groups=len(weight))
+        return gradient, None, None, None, None
+
+
+def reduce_mean(
+    x: Tensor, axes: Ints, keepdims: int = 1, dtype: torch.dtype | None = None
+) -> Tensor:
+    if x.ndim != 4 or list(axes) != [2, 3]:
+        return x.mean(tuple(axes), keepdim=bool(keepdims), dtype=dtype)
+    # This way the gradient has its channels last, like the others that it will meet.
+    pooled = x.permute(0, 2, 3, 1).mean((1, 2), dtype=dtype)
+    return pooled[:, :, None, None] if keepdims else pooled
 
 
 def max_pool(
@@ -123,7 +162,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Flatten": lambda x, axis: x.reshape(x.shape[:axis].numel(), -1),
     "Gather": gather,
     "Gemm": gemm,
-    "GlobalAveragePool": lambda x: x.mean((2, 3), keepdim=True, dtype=torch.float32),
+    "GlobalAveragePool": lambda x: reduce_mean(x, [2, 3], dtype=torch.float32),
     "HardSigmoid": lambda x, alpha, beta=0.5: (x * alpha + beta).clamp(0, 1),
     "HardSwish": functional.hardswish,
     "Identity": lambda x: x,
@@ -134,7 +173,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Mul": multiply,
     "Pad": pad,
     "Pow": torch.pow,
-    "ReduceMean": lambda x, axes, keepdims=1: x.mean(axes, keepdim=bool(keepdims)),
+    "ReduceMean": reduce_mean,
     "ReduceSum": lambda x, axes, keepdims=1: x.sum(axes.tolist(), keepdim=bool(keepdims)),
     "Relu": torch.relu,
     "Reshape": reshape,

@@ -15,6 +15,7 @@ from edge_cl.backbones.convert import convert
 from edge_cl.backbones.runtime import Session
 from edge_cl.backbones.taps import Tapped
 from edge_cl.backbones.torch_graph import TorchGraph
+from edge_cl.backbones.torch_ops import conv
 from edge_cl.backbones.weights import load_pretrained
 from edge_cl.budget.candidates import default_spec
 from edge_cl.settings import Options
@@ -102,3 +103,18 @@ def test_a_failed_download_says_how_to_bring_the_weights(tmp_path, train):
 
 def test_an_unknown_backbone_lists_the_known(tmp_path, train):
     assert "mobilenetv3-l" in error_of("learn", tmp_path / "model", train, "--backbone", "alexnot")
+
+
+@pytest.mark.parametrize(("side", "stride", "kernel"), [(7, 1, 5), (7, 2, 5), (8, 2, 3), (2, 2, 5)])
+def test_the_depthwise_gradient_is_torchs(side, stride, kernel):
+    noise = torch.Generator().manual_seed(0)
+    x, weight = (
+        torch.randn(s, generator=noise) for s in ((2, 6, side, side), (6, 1, kernel, kernel))
+    )
+    x.requires_grad_()
+    ours = conv(
+        x, weight, strides=[stride] * 2, pads=[kernel // 2] * 4, dilations=[1, 1], group=6,
+        kernel_shape=[kernel] * 2,
+    )  # fmt: skip
+    theirs = torch.nn.functional.conv2d(x, weight, None, stride, kernel // 2, 1, 6)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (ours, theirs)))
