@@ -1,4 +1,4 @@
-"""The published methods on Split CIFAR-100, 20 tasks, beside their published accuracy."""
+"""The published methods and `scratch` on Split CIFAR-100, with 20 tasks."""
 
 from dataclasses import replace
 from statistics import mean
@@ -27,6 +27,9 @@ RUNS = {
     **{f"{method}-1000": Run(method, 1000) for method in ("er", "mir", "aser")},
     "er-review": Run("er", tricks=("review",)),
     "offline": Run("offline", settings=(("epochs", 4),)),
+    "scratch": Run("scratch"),
+    "scratch-1000": Run("scratch", 1000),
+    "scratch-182": Run("scratch", settings=(("replayed", 182),)),
     "cndpm": Run("cndpm", 1000, settings=SHORT_CNDPM),
 }
 

@@ -69,11 +69,13 @@ def error_of(*arguments, **options):
     return done.stderr
 
 
-def peak_megabytes(*arguments):
+def peak_megabytes(*arguments, **options):
     """Of the real command, measured from outside it."""
     with tempfile.NamedTemporaryFile("r") as report:
         command = [sys.executable, REPOSITORY / "bench/launch.py", report.name, EDGE_CL, *arguments]
-        done = subprocess.run([*map(str, command), "--json"], capture_output=True, text=True)
+        done = subprocess.run(
+            [*map(str, command), "--json"], capture_output=True, text=True, **options
+        )
         assert done.returncode == 0, done.stderr
         return json.load(report)[1], [json.loads(line) for line in done.stdout.splitlines()]
 

@@ -47,7 +47,9 @@ class Workshop:
         self._unrehearsed = np.empty(0, np.int64)
         self._clock = SavingClock()
         self._top: tuple[bytes, Runner | None] = b"", None
-        self._is_awaited = self._is_over = False
+        # Counts of lessons: received, taken in, solved, and needed solved by a question.
+        self._received = self._absorbed = self._solved = self._awaited = 0
+        self._is_over = False
         self._is_hurried: Callable[[], bool] | None = None  # Set once it is to stop.
         model.begin("run")
         self.view = View(None, None, [])
@@ -64,6 +66,7 @@ class Workshop:
             if known and (identity(known) == identity(taught.label) or not may_correct):
                 return "already_seen"
             self._waiting.append(taught._replace(old_label=known))
+            self._received += 1
             self.view.teach(taught.inputs, taught.label, known)
             if len(self._waiting) in (1, CHUNK):
                 self._changed.notify_all()
@@ -71,11 +74,11 @@ class Workshop:
 
     def current_view(self) -> View:
         """One that knows every lesson so far."""
-        if (view := self.view).needs_solving:
+        if self.view.needs_solving:
             with self._changed:
-                self._is_awaited = True
+                self._awaited = needed = self._received
                 self._changed.notify_all()
-                self._wait_for(lambda: self.view is not view)
+                self._wait_for(lambda: self._solved >= needed)
         return self.view
 
     def call(self, command: str, arguments: dict[str, Any]) -> Any:
@@ -118,18 +121,22 @@ class Workshop:
 
     def _is_urgent(self) -> bool:
         return bool(
-            self._jobs or self._is_awaited or self._is_hurried or len(self._waiting) >= CHUNK
+            self._jobs
+            or self._awaited > self._solved
+            or self._is_hurried
+            or len(self._waiting) >= CHUNK
         )
 
     def _attend(self) -> bool:
         """Take in what is waiting. Return whether long work may go on."""
-        is_awaited, backlog = self._is_awaited, len(self._waiting)
+        is_awaited, backlog = self._awaited > self._solved, len(self._waiting)
         while backlog > 0:
             backlog -= self._absorb()
         model = self.model
-        has_doubled = model.is_changed and self._solved_at and model.images >= 2 * self._solved_at
+        has_doubled = (
+            model.is_changed and self._solved_images and model.images >= 2 * self._solved_images
+        )
         if is_awaited or has_doubled:
-            self._is_awaited = False
             self._publish(model.solve() if model.images else None)
         return not self._is_hurried
 
@@ -155,6 +162,7 @@ class Workshop:
         with self._changed:
             for _ in chunk:
                 self._waiting.popleft()
+            self._absorbed += len(chunk)
             self._changed.notify_all()
         return len(chunk)
 
@@ -172,6 +180,7 @@ class Workshop:
 
     def _do(self, command: str, arguments: dict[str, Any], future: "Future[Any]") -> None:
         model = self.model
+        self._attend()
         self._save()
         try:
             report = self._command(command, arguments)
@@ -222,11 +231,11 @@ class Workshop:
         top = solution.top if solution else model.method.top
         if top != self._top[0]:
             self._top = top, open_graph(top, model.plan.compute.device)
-        view, self._solved_at = View(self._top[1], solution, model.labels), model.images
+        view, self._solved_images = View(self._top[1], solution, model.labels), model.images
         with self._changed:
             for taught in self._waiting:
                 view.teach(taught.inputs, taught.label, taught.old_label)
-            self.view = view
+            self.view, self._solved = view, self._absorbed
             self._changed.notify_all()
 
     def _wait_for(self, condition: Callable[[], bool]) -> None:

@@ -48,16 +48,16 @@ def upright(frame: Any, stream: Any) -> Image.Image:
 class _Decoder(threading.local):
     """Each thread has its own, which goes forward for as long as it is asked to."""
 
-    path: Path | None = None
+    file: tuple[Path, int] | None = None
     container: Any = None
     frames: Iterator[Any] = iter(())
     time = 0.0
 
     def open(self, path: Path) -> Any:
-        if path != self.path:
+        if (file := (path, path.stat().st_ctime_ns)) != self.file:
             self.close()
             self.container = open_file(path)
-            self.path, self.time = path, -LONGEST_SKIP_SECONDS - 1
+            self.file, self.time = file, -LONGEST_SKIP_SECONDS - 1
         return _stream(self.container)
 
     def frame_at(self, time: float) -> Any:
@@ -73,7 +73,7 @@ class _Decoder(threading.local):
     def close(self) -> None:
         if self.container:
             self.container.close()
-        self.path, self.container, self.frames = None, None, iter(())
+        self.file, self.container, self.frames = None, None, iter(())
 
     def _seek(self, stream: Any, time: float) -> None:
         """Containers without an index can land past the frame, so back off until one does not."""

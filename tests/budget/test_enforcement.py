@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -37,7 +39,15 @@ def test_a_stored_budget_holds_with_large_photos(tmp_path, large_photos, train):
     assert (report["learned"], report["skipped"]) == (7, [])
     assert peak < 200
     for command in ("predict", "evaluate"):
-        assert peak_megabytes(command, model, large_photos)[0] < 200
+        # With small images first, every thread has its working memory before the large ones come.
+        assert peak_megabytes(command, model, train, large_photos, large_photos)[0] < 200
+    lines = [
+        json.dumps({"path": str(path), "label": label, "save": True})
+        for label in ("one", "other")
+        for path in large_photos.glob("*/*")
+    ]
+    peak, answers = peak_megabytes("run", model, input="\n".join(lines))
+    assert ([answer["outcome"] for answer in answers], peak < 200) == (["corrected"] * 14, True)
     assert run_json("status", model)["budget"]["memory"] == 200e6
 
 

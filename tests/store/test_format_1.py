@@ -17,7 +17,7 @@ GREY = np.full((8, 8), 77, np.uint8)
 
 
 @pytest.mark.parametrize(
-    ("method", "doubt", "slots"), [("adapt", 4.72e-5, 40), ("frozen", 2.07e-5, 0)]
+    ("method", "doubt", "slots"), [("adapt", 1.32e-8, 40), ("frozen", 7.19e-9, 0)]
 )
 def test_it_opens_whole_answers_alike_and_learns_on(tmp_path, method, doubt, slots):
     learner = Learner(
@@ -28,6 +28,7 @@ def test_it_opens_whole_answers_alike_and_learns_on(tmp_path, method, doubt, slo
     assert (status.method, status.buffer["used"], status.budget["memory"]) == (method, slots, 2e9)
     stripes, grey = learner.predict([STRIPES, GREY])
     assert (stripes.label, grey.label) == ("upright", "grå")
+    assert (stripes.unknown, grey.unknown, status.undo) == (False, False, "learn")
     assert 1 - stripes.confidence == pytest.approx(doubt, rel=0.05)
 
     assert learner.learn(GREY, "grå").already_seen == 1
