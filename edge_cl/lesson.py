@@ -164,8 +164,7 @@ class Lesson:
             self._report.learned += len(labels)
             self._pacer.earn(len(labels))
             with stage("chunk"):
-                weights = self._model.learn(join(rows), list(labels), self._pacer)
-            self._report.thinned += int((weights < 1).sum())
+                self._report.thinned += self._model.learn(join(rows), list(labels), self._pacer)
 
     def _commit_if_due(self) -> None:
         if time.monotonic() - self._last_commit >= self._interval:

@@ -117,8 +117,8 @@ class Model:
             )
         return class_id
 
-    def learn(self, rows: Rows, labels: list[str], pacer: Pacer) -> np.ndarray:
-        """Learn different images, moving any that are known. Return the weight of each."""
+    def learn(self, rows: Rows, labels: list[str], pacer: Pacer) -> int:
+        """Learn different images, moving any that are known. Return how many are near repeats."""
         ids, keys = rows["id"].tolist(), self.rng.random(len(labels))
         before = [self.ledger.entry(sample_id) for sample_id in ids]
         if moved := [entry for entry in before if entry]:
@@ -127,14 +127,16 @@ class Model:
             self.method.unlearn(old, np.array([entry.weight for entry in moved]))
             keys[is_moved] = 0  # A correction always gets its slot.
         classes = np.array([self.class_id(label) for label in labels])
-        weights = self.method.learn(rows | {"label": classes, "key": keys}, pacer)
-        for sample_id, label, weight, old_entry in zip(ids, classes, weights, before, strict=True):
+        weighed = self.method.learn(rows | {"label": classes, "key": keys}, pacer)
+        for sample_id, label, weight, old_entry in zip(
+            ids, classes, weighed["weight"], before, strict=True
+        ):
             edits = old_entry.edits + 1 if old_entry else 0
             self.ledger.add(sample_id, Entry(int(label), float(weight), edits))
         self.is_changed = True
         if moved:
             self.drop_empty_classes()
-        return weights
+        return int(weighed["is_repeat"].sum())
 
     def drop_empty_classes(self) -> None:
         if not (counts := self.method.counts).all():

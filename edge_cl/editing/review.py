@@ -13,7 +13,7 @@ from edge_cl.methods.solving import Marks
 from edge_cl.model import Model
 
 FEWEST_TO_JUDGE = 10
-LEAST_GAIN = 0.02  # As a share of the loss; smaller gains do not carry over to new images.
+LEAST_GAIN, STANDARD_ERRORS = 0.01, 2  # Of the mean loss. Smaller gains may be luck.
 PATIENCE = 5  # Passes without a gain.
 FEWEST_BETWEEN_CHECKS = 1024
 
@@ -25,7 +25,7 @@ def review(model: Model, seconds: float, pacer: Pacer, may_go_on: Callable[[], b
     assert isinstance(method, Adapt)
 
     def marks() -> Marks:
-        return model.solve().marks or Marks(0, float("inf"))
+        return model.solve().marks or Marks(0, np.empty(0))
 
     first = best = marks()
     best_top, rehearsed, fruitless, check_seconds = method.trained_top(), 0, 0, 0.0
@@ -48,13 +48,20 @@ def review(model: Model, seconds: float, pacer: Pacer, may_go_on: Callable[[], b
             checked_at = time.perf_counter()
             now, fruitless = marks(), fruitless + 1
             check_seconds = time.perf_counter() - checked_at
-            if now.accuracy >= best.accuracy and now.loss < (1 - LEAST_GAIN) * best.loss:
+            if _is_better(now, best):
                 best, best_top, fruitless = now, method.trained_top(), 0
     if fruitless:
         method.restore_top(best_top)
     method.finish()
     passes, spent = rehearsed / method.buffer.used, time.perf_counter() - started
     return Reviewed(best is not first, passes, spent, first.accuracy, best.accuracy)
+
+
+def _is_better(now: Marks, before: Marks) -> bool:
+    if now.accuracy < before.accuracy or len(now.losses) != len(before.losses):
+        return False  # Under `run`, new lessons can change the holdout.
+    gains = before.losses - now.losses
+    return bool(gains.mean() >= max(LEAST_GAIN, STANDARD_ERRORS * gains.std() / len(gains) ** 0.5))
 
 
 def _obstacle(model: Model) -> str | None:

@@ -49,18 +49,18 @@ class Adapt(Frozen):
         features, latent = outputs()
         return {"features": features, **latents.compress(latent)}
 
-    def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
-        weights, is_trainable = self._absorb(new)
+    def learn(self, new: Rows, pacer: Pacer) -> Rows:
+        weighed, is_trainable = self._absorb(new)
         trainable = take({name: new[name] for name in new if name != "features"}, is_trainable)
         self.owed = join([self.owed, trainable])
         if self._trainer is None:
             self.buffer.offer(trainable)
             if not (count(self.owed) > MOST_OWED and self.can_train and pacer.allows_starting()):
                 self.owed = take(self.owed, slice(-MOST_OWED, None))
-                return weights
+                return weighed
         self._train(self.owed, pacer)
         self.owed = {}
-        return weights
+        return weighed
 
     def rehearse(self, slots: np.ndarray, pacer: Pacer) -> None:
         """Train on these slots as if they had just arrived."""

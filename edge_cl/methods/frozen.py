@@ -17,6 +17,9 @@ from edge_cl.settings import Settings
 from edge_cl.stages import stage
 from edge_cl.store.snapshot import Snapshot
 
+AMPLE_IMAGES, AMPLE_TIMES_MEDIAN = 200, 3
+LEAST_WEIGHT = 1e-3
+
 
 class Frozen:
     is_pretrained = True
@@ -38,7 +41,7 @@ class Frozen:
     def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
         return {"features": outputs()[0]}
 
-    def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
+    def learn(self, new: Rows, pacer: Pacer) -> Rows:
         return self._absorb(new)[0]
 
     def unlearn(self, old: Rows, weights: np.ndarray) -> None:
@@ -91,17 +94,28 @@ class Frozen:
         self.holdout.load(snapshot)
 
     @stage("statistics")
-    def _absorb(self, new: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def _absorb(self, new: Rows) -> tuple[Rows, np.ndarray]:
         """Return each image's weight, and the mask of those that are free to train on."""
         features, labels = new["features"], new["label"]
         new = new | {"sketch": sketch(features)}
         weights = self.twins.weigh(new)
-        is_distinct = weights == 1
+        is_repeat = weights < 1
+        weights = np.maximum(weights * self._fading(labels), LEAST_WEIGHT).astype(np.float16)
         self.statistics.add(features, labels, weights)
-        self.looks.add(features[is_distinct], labels[is_distinct])
-        later_in_batch = np.triu((labels[:, None] == labels) & is_distinct, 1).sum(1)
-        places = np.rint(self.statistics.distinct[labels] - later_in_batch) * is_distinct
-        return weights, is_distinct & ~self.holdout.withhold(new, places)
+        self.looks.add(features[~is_repeat], labels[~is_repeat])
+        later_in_batch = np.triu((labels[:, None] == labels) & (weights == 1), 1).sum(1)
+        places = np.rint(self.statistics.distinct[labels] - later_in_batch) * (weights == 1)
+        is_trainable = ~is_repeat & ~self.holdout.withhold(new, places)
+        return {"weight": weights, "is_repeat": is_repeat}, is_trainable
+
+    def _fading(self, labels: np.ndarray) -> np.ndarray:
+        """A class far larger than most weighs ever less, or the covariance would be its alone."""
+        self.statistics.grow(int(labels.max()) + 1)
+        mass = self.statistics.mass
+        if not mass.any():
+            return np.ones(len(labels))
+        ample = max(AMPLE_IMAGES, AMPLE_TIMES_MEDIAN * float(np.median(mass[mass > 0])))
+        return np.clip(2 - mass[labels] / ample, 0, 1)
 
     def _branches(self) -> list[Branch]:
         return [Branch(self.statistics, self.holdout.rows.get("features", np.empty(0)))]

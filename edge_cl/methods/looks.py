@@ -10,6 +10,8 @@ import numpy as np
 from edge_cl.rows import Rows, join, take
 
 RUN, KEPT = 8, 3
+# Between thousands of images the slightest difference is no chance, but is no new look either.
+MOST_EVIDENCE = 32
 
 
 class Looks:
@@ -54,8 +56,9 @@ class Looks:
         sizes.insert(-1, size)
         means.insert(-1, mean.astype(np.float16))
         if len(sizes) > KEPT + 1:
+            chance = [1 / min(held, MOST_EVIDENCE) for held in sizes[:-1]]
             _, first, second = min(
-                (_squared_distance(means[a], means[b]) / (1 / sizes[a] + 1 / sizes[b]), a, b)
+                (_squared_distance(means[a], means[b]) / (chance[a] + chance[b]), a, b)
                 for b in range(KEPT + 1)
                 for a in range(b)
             )

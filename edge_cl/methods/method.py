@@ -29,8 +29,8 @@ class Method(Protocol):
     def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
         """What to keep of these images. Any thread may call it."""
 
-    def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
-        """Return each image's weight, which is below 1 for a near repeat."""
+    def learn(self, new: Rows, pacer: Pacer) -> Rows:
+        """Return each image's `weight` in the statistics, and whether it `is_repeat`."""
 
     def unlearn(self, old: Rows, weights: np.ndarray) -> None: ...
 

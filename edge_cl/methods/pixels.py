@@ -21,7 +21,7 @@ from edge_cl.published.classifier import EMBEDDING_GAIN, PretrainedBody
 from edge_cl.published.contract import Setup
 from edge_cl.published.learner import Recipe, RecipeLearner
 from edge_cl.published.recipes import METHODS
-from edge_cl.rows import Rows, even_batches, first_of_each, take
+from edge_cl.rows import Rows, count, even_batches, first_of_each, take
 from edge_cl.settings import Settings
 from edge_cl.stages import stage
 from edge_cl.store.snapshot import Snapshot
@@ -46,11 +46,11 @@ class Pixels:
     def encode(self, pixels: np.ndarray, outputs: BackboneOutputs) -> Rows:
         return latents.of_pixels(pixels)
 
-    def learn(self, new: Rows, pacer: Pacer) -> np.ndarray:
+    def learn(self, new: Rows, pacer: Pacer) -> Rows:
         self._train(new, pacer)
         seen = np.bincount(new["label"], minlength=len(self.counts))
         self.counts = seen + np.pad(self.counts, (0, len(seen) - len(self.counts)))
-        return np.ones(len(new["label"]), np.float16)
+        return {"weight": np.ones(count(new)), "is_repeat": np.zeros(count(new), bool)}
 
     def unlearn(self, old: Rows, weights: np.ndarray) -> None:
         self.finish()

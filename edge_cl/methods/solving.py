@@ -33,7 +33,7 @@ class Marks(NamedTuple):
     """On the holdout, by a read-out that was fitted without it."""
 
     accuracy: float
-    loss: float
+    losses: np.ndarray
 
 
 @dataclass
@@ -119,4 +119,4 @@ def _marks(scores: Sequence[np.ndarray], weights: list[float], labels: np.ndarra
         return None
     mixed = log_softmax(np.tensordot(weights, np.stack(scores), 1))
     right = mixed[np.arange(len(labels)), labels]
-    return Marks(float((mixed.argmax(1) == labels).mean()), float(-right.mean()))
+    return Marks(float((mixed.argmax(1) == labels).mean()), -right)

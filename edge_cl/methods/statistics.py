@@ -10,7 +10,7 @@ NO_MASS = 1e-6
 
 
 class Statistics:
-    """A sample weighs 1 if it is distinct, and less if it repeats another."""
+    """A sample weighs 1 if it is distinct, and less if it repeats another or its class is ample."""
 
     def __init__(self, width: int, tail: int = 0) -> None:
         """The last `tail` features, or all of them, are those whose length is tallied."""

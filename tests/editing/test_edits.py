@@ -130,10 +130,17 @@ def test_review_keeps_a_top_only_if_the_holdout_gains(model, monkeypatch):
         patch.setattr("edge_cl.methods.top.TopTrainer.rates", (0.05, 0.05))
         assert Learner(model).review(30).improved is False
     assert stored_files(model) == before
-    monkeypatch.setattr("edge_cl.editing.review.LEAST_GAIN", -1)
-    report = Learner(model).review(0.01)
-    assert report.accuracy_after >= report.accuracy_before
-    assert (stored_files(model)["top"] != before["top"]) == report.improved
+
+
+def test_review_helps_a_model_that_had_too_few_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_cl.editing.review.PATIENCE", 1)
+    learner, test = Learner(tmp_path, method="scratch", replay=6), digits(range(10), 100, 150)
+    learner.learn(*digits(range(10), 0, 45), order="given")
+    before = learner.evaluate(*test).accuracy
+    assert learner.review(120).improved
+    assert learner.evaluate(*test).accuracy > before
+    learner.undo()
+    assert learner.evaluate(*test).accuracy == before
 
 
 def test_a_frozen_model_has_nothing_to_review(tmp_path):

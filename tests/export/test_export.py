@@ -27,9 +27,9 @@ from edge_cl.store.snapshot import Snapshot
 TENSORRT_OPERATORS = {
     "Add", "Cast", "Concat", "Constant", "ConstantOfShape", "Conv", "DequantizeLinear", "Div",
     "Equal", "Erf", "Expand", "Flatten", "Gather", "Gemm", "GlobalAveragePool", "HardSigmoid",
-    "LayerNormalization", "MatMul", "MaxPool", "Mul", "Pow", "QuantizeLinear", "ReduceMean",
-    "ReduceSum", "Relu", "Reshape", "Shape", "Slice", "Softmax", "Split", "Sqrt", "Squeeze", "Sub",
-    "Transpose", "Unsqueeze", "Where",
+    "LayerNormalization", "Less", "MatMul", "MaxPool", "Mul", "Pow", "QuantizeLinear", "ReduceL2",
+    "ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape", "Shape", "Slice", "Softmax", "Split",
+    "Sqrt", "Squeeze", "Sub", "Transpose", "Unsqueeze", "Where",
 }  # fmt: skip
 CALIBRATION, QUESTIONS = digits(range(3), 30, 60)[0], digits(range(3), 60, 80)[0]
 
@@ -169,7 +169,7 @@ def test_one_fallen_class_fails_a_model_that_agrees_overall():
 
 def test_no_image_both_tunes_and_checks(trained, unseen):
     predictor = Predictor(Snapshot.from_manifest(trained / "manifest.json"), Compute())
-    tuning, checking = samples.split(gather([unseen, unseen]), predictor)
+    tuning, checking = samples.split(gather([unseen, unseen]), predictor, None)
     assert len({item.path for item in tuning.items + checking.items}) == 80 == 2 * len(tuning.items)
 
 
@@ -215,6 +215,6 @@ def test_the_runner_needs_only_its_three_libraries(trained, unseen, tmp_path):
         [*python, REPOSITORY / "export/run_onnx.py", tmp_path / "m.onnx", *paths], text=True
     )
     for line, expected in zip(output.splitlines(), Learner(trained).predict(paths), strict=True):
-        _, label, confidence = line.split("\t")
-        assert label == expected.label
+        _, label, confidence, *mark = line.split("\t")
+        assert (label, bool(mark)) == (expected.label, expected.unknown)
         assert float(confidence.rstrip("%")) == pytest.approx(100 * expected.confidence, abs=4)

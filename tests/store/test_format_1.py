@@ -17,7 +17,7 @@ GREY = np.full((8, 8), 77, np.uint8)
 
 
 @pytest.mark.parametrize(
-    ("method", "doubt", "slots"), [("adapt", 1.32e-8, 40), ("frozen", 7.19e-9, 0)]
+    ("method", "doubt", "slots"), [("adapt", 1.32e-8, 26), ("frozen", 7.19e-9, 0)]
 )
 def test_it_opens_whole_answers_alike_and_learns_on(tmp_path, method, doubt, slots):
     learner = Learner(
