@@ -17,7 +17,7 @@ import splits
 import variations
 from PIL import Image
 
-NEW_CLASSES, PHOTOS, QUESTIONS, GAP_SECONDS, SOAK_MINUTES = 8, 5, 1200, 0.02, 30
+NEW_CLASSES, PHOTOS, QUESTIONS, GAP_SECONDS, SOAK_MINUTES = 8, 5, 1000, 0.015, 30
 
 
 @contextmanager
