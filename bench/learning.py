@@ -7,7 +7,12 @@ from statistics import mean, median
 
 import common
 
-SEEDS = (0, 1, 2)
+LEARNERS = {
+    "frozen": ["--method", "frozen"],
+    "adapt": ["--method", "adapt"],
+    "rate-800": ["--rate", 800],
+    "dinov2": ["--backbone", "dinov2-s"],
+}
 
 
 def learn_and_evaluate(model: Path, data: Path, options: list) -> dict:
@@ -27,7 +32,8 @@ def main() -> None:
     parser.add_argument("--peer-python", help="a Python that has avalanche-lib")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the last models")
     parser.add_argument("--sets", nargs="+", default=list(common.SETS))
-    parser.add_argument("--methods", nargs="+", default=["frozen", "adapt"])
+    parser.add_argument("--methods", nargs="+", choices=LEARNERS, default=["frozen", "adapt"])
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     results = common.Results("learning", ("data", "method", "command"))
     photo = next((arguments.data / "grocery/test").glob("*/*"))
@@ -47,9 +53,9 @@ def main() -> None:
                     learn_and_evaluate(
                         work / f"{name}-{method}",
                         arguments.data / name,
-                        [*options, "--method", method, "--seed", seed],
+                        [*options, *LEARNERS[method], "--seed", seed],
                     )
-                    for seed in SEEDS
+                    for seed in range(arguments.seeds)
                 ]
                 means = {key: mean(run[key] for run in runs) for key in runs[0]}
                 by_seed = [round(run["accuracy"], 4) for run in runs]

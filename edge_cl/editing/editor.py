@@ -21,12 +21,10 @@ class Editor:
 
     def rename(self, old: str, new: str) -> Renamed:
         model, renamed = self.model, self._class_of(old)
-        target = model.known_class(new)
-        merges = target not in (None, renamed)
-        old, new = (
-            model.labels[renamed],
-            model.labels[target] if merges and target is not None else new,
-        )
+        old, target = model.labels[renamed], model.known_class(new)
+        merges = False
+        if target is not None and target != renamed:
+            new, merges = model.labels[target], True
         if old != new:
             model.ledger.note_edit(renamed)
             model.relabel([new if label == old else label for label in model.labels])

@@ -190,7 +190,11 @@ class Live:
     def _stop(self, worker: threading.Thread) -> None:
         self.ended.set()
         self._workshop.stop(lambda: bool(self._failures) or self.is_hurried())
-        worker.join()
+        while worker.is_alive():  # The lock must outlast a commit that is under way.
+            try:
+                worker.join()
+            except KeyboardInterrupt as interrupt:
+                self._failures.append(interrupt)
         if self._failures:
             raise self._failures[0]
 

@@ -105,11 +105,12 @@ class Classifier(nn.Module):
             for norm in self._norms():
                 norm.momentum = 1 / self.passes
             return batch._replace(embeddings=self.body(batch.inputs))
-        body = self._training_pass if self._keeps_statistics and self.can_pair else self.body
+        body = self._training_pass if self._keeps_statistics and self.is_steady else self.body
         return batch._replace(embeddings=body(batch.inputs))
 
     @property
-    def can_pair(self) -> bool:
+    def is_steady(self) -> bool:
+        """Whether its passes are now all alike, and so can be paired or recorded."""
         return self.passes >= WARM_UP_PASSES and not isinstance(self.body, PretrainedBody)
 
     def twin(self) -> "Classifier":

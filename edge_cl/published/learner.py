@@ -105,7 +105,7 @@ class RecipeLearner(StreamLearner):
         self.network.note_labels(rows["label"])
         self._readout = None
         halves = pairs.halves(self.memory.device)
-        if halves and self.network.can_pair and self.recipe.has_independent_passes:
+        if halves and self.network.is_steady and self.recipe.has_independent_passes:
             # All of the step moves over: a thread pool that is idle here would still spin.
             loop = replace(self.loop, backprop=SideBySide(halves[1]))
             halves[0].start(lambda: loop.step(rows)).result()

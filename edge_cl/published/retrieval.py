@@ -48,7 +48,7 @@ def interference(network: Classifier, candidates: Batch) -> Tensor:
         logits = scorer.logits_with(list(used), candidates.inputs)
         return functional.cross_entropy(logits, candidates.labels, reduction="none")
 
-    if network.can_pair and (halves := pairs.halves(candidates.inputs.device)):
+    if network.is_steady and (halves := pairs.halves(candidates.inputs.device)):
         after = halves[0].start(partial(losses, network.twin(), stepped))
         before = halves[1].start(partial(losses, network, weights))
         return after.result() - before.result()
