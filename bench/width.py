@@ -1,4 +1,4 @@
-"""Seconds for each command and its Python twin, on small and large inputs, and few and many classes.
+"""Seconds for each command and its Python twin, by the size of the input and of the model.
 
 A command starts a new process. Its twin is a second call, on a learner that has made a like one.
 """
