@@ -1,7 +1,7 @@
 """What one command may use: a device, some cores, and memory for decoding."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
@@ -24,17 +24,36 @@ class DecodingMemory:
 
     def lend(self, size: int) -> AbstractContextManager[None]:
         """For other work. If that takes the whole allowance, decoding stops meanwhile."""
-        return self.reserve(int(min(size, self.allowance)))
+        return self._hold(lambda: int(min(size, self.allowance)))
+
+    def reserve(self, size: int) -> AbstractContextManager[None]:
+        def checked() -> int:
+            if size > self.allowance:
+                raise UnreadableImageError(
+                    f"decoding it takes {size / 1e6:.0f} MB, and the memory budget leaves "
+                    f"{self.allowance / 1e6:.0f} MB; raise the budget, or save it as a plain JPEG"
+                )
+            return size
+
+        return self._hold(checked)
 
     @contextmanager
-    def reserve(self, size: int) -> Iterator[None]:
-        if size > self.allowance:
-            raise UnreadableImageError(
-                f"decoding it takes {size / 1e6:.0f} MB, and the memory budget leaves "
-                f"{self.allowance / 1e6:.0f} MB; raise the budget, or save it as a plain JPEG"
-            )
+    def set_aside(self, size: int) -> Iterator[None]:
+        """For as long as a camera runs, so that nothing waits for this part."""
+        with self.reserve(size), self._freed:
+            self.allowance -= size
+        try:
+            yield
+        finally:
+            with self._freed:
+                self.allowance += size
+                self._freed.notify_all()
+
+    @contextmanager
+    def _hold(self, needed: Callable[[], int]) -> Iterator[None]:
         with self._freed:
-            self._freed.wait_for(lambda: self._in_use + size <= self.allowance)
+            self._freed.wait_for(lambda: self._in_use + needed() <= self.allowance)
+            size = needed()
             self._in_use += size
         try:
             yield

@@ -91,13 +91,13 @@ def stored_files(model):
     return json.loads((model / "manifest.json").read_text())["state"]["files"]
 
 
-def write_video(path, picture, seconds=1, zoom=0.5):
+def write_video(path, picture, seconds=1, zoom=0.5, size=(160, 120)):
     """Ten frames a second, closing in on the picture."""
-    image = Image.fromarray(np.asarray(picture)).convert("RGB").resize((160, 120), Image.BICUBIC)
+    image = Image.fromarray(np.asarray(picture)).convert("RGB").resize(size, Image.BICUBIC)
     with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream("libx264", 10, {"g": "12"}, width=160, height=120)
+        stream = container.add_stream("libx264", 10, {"g": "12"}, width=size[0], height=size[1])
         for side in np.linspace(1, 1 - zoom, 10 * seconds):
-            frame = image.resize(image.size, box=(0, 0, 160 * side, 120 * side))
+            frame = image.resize(image.size, box=(0, 0, size[0] * side, size[1] * side))
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())
     return path

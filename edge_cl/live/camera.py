@@ -5,12 +5,14 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
 import av
 
-from edge_cl.errors import EdgeCLError
+from edge_cl.compute import DecodingMemory
+from edge_cl.errors import BudgetError, EdgeCLError
 from edge_cl.live.desk import Desk
 from edge_cl.sources import video
 from edge_cl.sources.item import Item
@@ -44,10 +46,10 @@ class Camera:
     def teach(self, label: str | None, seconds: float) -> None:
         self._lesson = label, time.monotonic() + seconds
 
-    def read(self, ended: threading.Event) -> None:
+    def read(self, ended: threading.Event, memory: DecodingMemory) -> None:
         is_lost = False
         while not ended.is_set():
-            frames, problem = self._play(ended)
+            frames, problem = self._play(ended, memory)
             if self._is_file or self._source == "-":
                 if not frames:
                     raise EdgeCLError(f"{self._name} cannot be read as a video: {problem}.")
@@ -73,17 +75,18 @@ class Camera:
             except EdgeCLError as error:
                 emit({"path": item.path, "error": str(error)})
 
-    def _play(self, ended: threading.Event) -> tuple[int, str]:
+    def _play(self, ended: threading.Event, memory: DecodingMemory) -> tuple[int, str]:
         """Return how many frames came, and why no more did."""
         frames, turn = 0, -1
         try:
-            with self._open() as container:
+            with self._open() as container, ExitStack() as playing:
                 if not container.streams.video:
                     return 0, "it has no picture track"
                 stream, started = container.streams.video[0], time.monotonic()
                 rate = float(stream.guessed_rate or 25)
                 for frame in container.decode(stream):
                     if not frames:
+                        playing.enter_context(self._room_for(frame, memory))
                         started, first = time.monotonic(), frame.time or 0
                     seconds = frames / rate if frame.time is None else frame.time - first
                     frames += 1
@@ -99,6 +102,15 @@ class Camera:
         except (av.FFmpegError, OSError) as error:
             return frames, str(error.strerror)
         return frames, "the stream ended"
+
+    def _room_for(self, frame: Any, memory: DecodingMemory) -> AbstractContextManager[None]:
+        size = video.decoder_bytes(frame.width, frame.height)
+        if size > memory.allowance:
+            raise BudgetError(
+                f"Frames of {frame.width} x {frame.height} take {size / 1e6:.0f} MB to decode, and "
+                f"the budget leaves {memory.allowance / 1e6:.0f} MB. Raise --memory."
+            )
+        return memory.set_aside(size)
 
     def _offer(self, name: str, image: Any) -> None:
         label, until = self._lesson

@@ -169,7 +169,8 @@ class Live:
             folder = DropFolder(self._watched, self._desk, self._emit, last_saved)
             self.spawn(partial(folder.watch, self.ended), background=True)
         if self._camera:
-            self.spawn(partial(self._camera.read, self.ended))
+            memory = self._workshop.model.plan.compute.decoding
+            self.spawn(partial(self._camera.read, self.ended, memory))
             self.spawn(self._answer_camera)
 
     def _answer_camera(self) -> None:

@@ -39,6 +39,10 @@ def sampled_times(path: Path) -> list[float]:
     return sorted({int(time * FRAMES_A_SECOND + 1e-6): time for time in reversed(times)}.values())
 
 
+def decoder_bytes(width: int, height: int) -> int:
+    return LIBRARY_BYTES + BYTES_A_PIXEL * width * height
+
+
 def upright(frame: Any, stream: Any) -> Image.Image:
     width = round(frame.width * (stream.sample_aspect_ratio or 1))
     image = Image.fromarray(frame.to_ndarray(width=width, format="rgb24"))
@@ -96,7 +100,7 @@ def frame_of(path: Path, time: float, memory: DecodingMemory) -> Iterator[Image.
     keeps_decoder = False
     try:
         stream = _decoder.open(path)
-        size = LIBRARY_BYTES + BYTES_A_PIXEL * stream.width * stream.height
+        size = decoder_bytes(stream.width, stream.height)
         with memory.reserve(size):
             yield upright(_decoder.frame_at(time), stream)
             keeps_decoder = AMPLE_DECODERS * size <= memory.allowance

@@ -14,6 +14,7 @@ from support import (
     run_json,
     stored_files,
     write_digits,
+    write_video,
 )
 
 from edge_cl import Learner
@@ -49,6 +50,18 @@ def test_a_stored_budget_holds_with_large_photos(tmp_path, large_photos, train):
     peak, answers = peak_megabytes("run", model, input="\n".join(lines))
     assert ([answer["outcome"] for answer in answers], peak < 200) == (["corrected"] * 14, True)
     assert run_json("status", model)["budget"]["memory"] == 200e6
+
+
+def test_a_camera_keeps_to_the_budget_or_is_refused(tmp_path, train):
+    model, line = tmp_path / "model", '{"label": "temple", "seconds": 9}'
+    run_json("learn", model, train, "--memory", "220MB", "--method", "frozen", *SMALL)
+    clip = write_video(tmp_path / "hd.mp4", photo(), size=(1920, 1080))
+    peak, answers = peak_megabytes("run", model, "--camera", clip, input=line)
+    assert (peak < 220, answers[-1]["taught"]) == (True, "temple")
+    assert peak_megabytes("predict", model, clip)[0] < 220
+    assert "Raise --memory" in error_of(
+        "run", model, "--camera", clip, "--memory", "175MB", input=""
+    )
 
 
 def test_an_image_that_cannot_be_decoded_in_the_budget_is_named(model, tmp_path):
