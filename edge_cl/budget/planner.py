@@ -116,9 +116,10 @@ class Planner:
 
     def _refusal(self, least: int) -> BudgetError:
         owner = "The budget" if self._limit == self._budget.memory else "This machine's limit"
+        lesson = f" and these {self._work.images:,} images" if self._work.images else ""
         return BudgetError(
-            f"{owner} of {format_size(self._limit or 0)} is too small for this model and these "
-            f"{self._work.images:,} images. The smallest that would do is --memory "
+            f"{owner} of {format_size(self._limit or 0)} is too small for this model{lesson}. "
+            "The smallest that would do is --memory "
             f"{math.ceil(least / (5 * MB)) * 5}MB."
         )
 

@@ -59,9 +59,8 @@ def test_a_camera_keeps_to_the_budget_or_is_refused(tmp_path, train):
     peak, answers = peak_megabytes("run", model, "--camera", clip, input=line)
     assert (peak < 220, answers[-1]["taught"]) == (True, "temple")
     assert peak_megabytes("predict", model, clip)[0] < 220
-    assert "Raise --memory" in error_of(
-        "run", model, "--camera", clip, "--memory", "175MB", input=""
-    )
+    clip = write_video(tmp_path / "4k.mp4", photo(), size=(3840, 2160))
+    assert "Raise --memory" in error_of("run", model, "--camera", clip, input="")
 
 
 def test_an_image_that_cannot_be_decoded_in_the_budget_is_named(model, tmp_path):

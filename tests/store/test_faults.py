@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,9 @@ def start_learning(model, photos, method):
     """Return the process once it has reported a save, with the number saved."""
     arguments = ["learn", model, photos, "--method", method, *SMALL]
     command = [sys.executable, "-c", COMMITTING_OFTEN, *map(str, arguments)]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    # A test run in a shell's background would pass on its deafness to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hearing)
     return process, next(
         int(found[1]) for line in process.stderr if (found := re.match(r"Saved (\d+)", line))
     )
