@@ -17,7 +17,7 @@ from edge_cl.methods.readout import Readout
 from edge_cl.methods.solving import Solution
 from edge_cl.methods.statistics import Statistics
 from edge_cl.methods.threads import torch_threads
-from edge_cl.published.classifier import EMBEDDING_GAIN, PretrainedBody
+from edge_cl.published.classifier import PretrainedBody
 from edge_cl.published.contract import Setup
 from edge_cl.published.learner import Recipe, RecipeLearner
 from edge_cl.published.recipes import METHODS
@@ -84,7 +84,9 @@ class Pixels:
             weights, bias = learner.readout()
             for embeddings, labels in learner.embedded_memory():
                 seen.add(unit(embeddings.cpu().numpy()), labels.cpu().numpy())
-        gain = EMBEDDING_GAIN if isinstance(learner.network.body, PretrainedBody) else 1
+        gain = (
+            learner.recipe.embedding_gain if isinstance(learner.network.body, PretrainedBody) else 1
+        )
         gain = NEAREST_MEAN_SHARPNESS if learner.recipe.nearest_mean else gain
         classes = np.arange(len(self.counts))
         readout = Readout(

@@ -20,10 +20,8 @@ from edge_cl.memory.batch import Batch
 SCORING_BATCH = 64  # Larger batches fall out of the cache.
 PROJECTION_WIDTH = 128
 WARM_UP_PASSES = 10  # After which the momentum is the usual 0.1.
-# A unit-length embedding would leave a linear head far too slow under SGD.
-EMBEDDING_GAIN = 4.0
 # The papers' rates are for random weights behind batch norm, and wreck pretrained ones.
-PRETRAINED_GRADIENT_SHARE = 0.005
+PRETRAINED_GRADIENT_SHARE = 0.02
 
 
 class PretrainedBody(nn.Module):
@@ -34,7 +32,7 @@ class PretrainedBody(nn.Module):
         graph = onnx.load_from_string(backbone).graph
         trunk = graphs.build(graph.node, graph.initializer, graph.input, graph.output[1:])
         self.image_size = graph.input[0].type.tensor_type.shape.dim[1].dim_value
-        self.width, self._footprint = footprint.embedding, footprint
+        self.width, self._footprint, self.gain = footprint.embedding, footprint, 1.0
         self.trunk, self.top = (
             TorchGraph(trunk.SerializeToString(), device),
             TorchGraph(top, device),
@@ -53,7 +51,9 @@ class PretrainedBody(nn.Module):
             (latent,) = self.trunk(255 * images.permute(0, 2, 3, 1))
         # Read through the list, which a virtual step swaps.
         (embeddings,) = self.top(latent, dict(zip(self._names, self.weights, strict=True)))
-        return EMBEDDING_GAIN * embeddings.detach().lerp(embeddings, PRETRAINED_GRADIENT_SHARE)
+        return self.gain * embeddings.detach().lerp(
+            embeddings, PRETRAINED_GRADIENT_SHARE / self.gain
+        )
 
     def to_top(self, *, normalised: bool) -> onnx.ModelProto:
         """Its embedding has unit length either way."""

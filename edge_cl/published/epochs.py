@@ -35,6 +35,7 @@ class BatchReplay(Recipe):
     batch: int = 32
     rate: float = 0.01
     weight_decay: float = 0.001
+    embedding_gain: float = 48.0
     passes: int = 1
     stored: int = 200
     first_stored_whole: bool = True

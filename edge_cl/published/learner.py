@@ -20,7 +20,7 @@ from edge_cl.methods.discriminant import Linear
 from edge_cl.methods.replay import ReplayLoop, offer_to_reservoir
 from edge_cl.published import pairs
 from edge_cl.published.backprop import Separate, SideBySide
-from edge_cl.published.classifier import SCORING_BATCH, Classifier
+from edge_cl.published.classifier import SCORING_BATCH, Classifier, PretrainedBody
 from edge_cl.published.contract import Setup, StreamLearner, as_inputs
 from edge_cl.published.losses import Contrastive, CrossEntropy, Loss
 from edge_cl.published.part import Part
@@ -48,6 +48,8 @@ class Recipe:
     rate: float = 0.1
     weight_decay: float = 0.0
     momentum: float = 0.0
+    # The length of a pretrained embedding. At 1, SGD would move a linear head far too slowly.
+    embedding_gain: float = 16.0
     mixed_precision: bool = True  # bfloat16 in the reduced ResNet, where the hardware has it.
 
     def build(self, setup: Setup) -> "RecipeLearner":
@@ -162,6 +164,8 @@ class RecipeLearner(StreamLearner):
         self.network, network.rate = network, recipe.rate
         if isinstance(network.body, ReducedResNet):
             network.body.mixed_precision = recipe.mixed_precision
+        if isinstance(network.body, PretrainedBody):
+            network.body.gain = recipe.embedding_gain
         self.optimiser = SGD(network, recipe.rate, recipe.weight_decay, recipe.momentum)
         self.loop = ReplayLoop(
             network, self.memory, recipe.retrieve, recipe.loss, self.optimiser, self.rng,
