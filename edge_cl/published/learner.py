@@ -49,7 +49,7 @@ class Recipe:
     weight_decay: float = 0.0
     momentum: float = 0.0
     # The length of a pretrained embedding. At 1, SGD would move a linear head far too slowly.
-    embedding_gain: float = 16.0
+    embedding_gain: float = 4.0
     mixed_precision: bool = True  # bfloat16 in the reduced ResNet, where the hardware has it.
 
     def build(self, setup: Setup) -> "RecipeLearner":
