@@ -56,6 +56,8 @@ def run(model: Path, watch: Path | None, camera: str | None, fps: float, **setti
     def read_lines(live: "Live") -> None:
         # Not sys.stdin, whose lock would block the interpreter's exit.
         for line in os.fdopen(0, "rb", closefd=False):
+            if live.ended.is_set():
+                return
             if line.strip():
                 emit(live.answer_line(line))
         if not (watch or camera):
@@ -69,6 +71,7 @@ def run(model: Path, watch: Path | None, camera: str | None, fps: float, **setti
         while not (interrupts or live.ended.wait(SIGNAL_CHECK_SECONDS)):
             pass
         live.is_hurried = lambda: bool(interrupts)
+    printing.acquire(timeout=1)  # No thread may be printing when the interpreter ends.
 
 
 def _has_input() -> bool:

@@ -44,7 +44,7 @@ class DropFolder:
             pause = max(POLL_SECONDS, (time.monotonic() - started) / MOST_SHARE_POLLING)
             for item in sorted(ready, key=lambda item: item.label is not None):  # Questions first.
                 if not ended.is_set():
-                    self._handle(item, self._sightings[item.path])
+                    self._handle(item, self._sightings[item.path], ended)
 
     def _scan(self) -> list[Item]:
         now, sightings, ready = time.monotonic(), {}, []
@@ -61,7 +61,7 @@ class DropFolder:
         self._sightings = sightings
         return ready
 
-    def _handle(self, file: Item, sighting: Sighting) -> None:
+    def _handle(self, file: Item, sighting: Sighting, ended: threading.Event) -> None:
         with suppress(OSError):
             if _signature(file.path) != sighting.signature:
                 return
@@ -69,6 +69,8 @@ class DropFolder:
         may_correct = sighting.signature[1] / 1e9 > self._last_saved
         sighting.due = None
         for item in frames_of(file):
+            if ended.is_set():
+                return
             try:
                 item = item._replace(label=item.label and clean(item.label))
                 self._emit(self._desk.answer(item, may_correct=may_correct))

@@ -190,9 +190,10 @@ class Live:
 
     def _stop(self, worker: threading.Thread) -> None:
         self.ended.set()
-        self._workshop.stop(lambda: bool(self._failures) or self.is_hurried())
         while worker.is_alive():  # The lock must outlast a commit that is under way.
             try:
+                self._desk.close()
+                self._workshop.stop(lambda: bool(self._failures) or self.is_hurried())
                 worker.join()
             except KeyboardInterrupt as interrupt:
                 self._failures.append(interrupt)

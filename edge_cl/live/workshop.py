@@ -59,8 +59,8 @@ class Workshop:
         """From any thread. Return what becomes of the image."""
         with self._changed:
             self._wait_for(lambda: len(self._waiting) < MOST_WAITING)
-            if self._is_hurried:
-                raise _stopped()
+            if self._is_over:
+                raise stopped()
             earlier = (t.label for t in reversed(self._waiting) if t.sample_id == taught.sample_id)
             known = next(earlier, None) or self.model.label_of(taught.sample_id)
             if known and (identity(known) == identity(taught.label) or not may_correct):
@@ -241,8 +241,8 @@ class Workshop:
     def _wait_for(self, condition: Callable[[], bool]) -> None:
         self._changed.wait_for(lambda: condition() or self._is_over)
         if not condition():
-            raise _stopped()
+            raise stopped()
 
 
-def _stopped() -> EdgeCLError:
+def stopped() -> EdgeCLError:
     return EdgeCLError("edge-cl run is stopping. Send this again when it is back.")

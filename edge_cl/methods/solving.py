@@ -102,9 +102,8 @@ def _distinct_looks(looks: Rows, frozen: Solved) -> tuple[Rows, Linear]:
     surprise = gains / np.maximum(by_chance, 0.25 / looks["size"])
     typical = np.quantile(surprise, 0.5, method="lower")
     kept = (gains > LEAST_LOOK_GAIN) & (surprise > LEAST_SURPRISE * typical)
-    return take({"label": labels, "mean": means}, kept), Linear(
-        own.weights[:, kept], own.bias[kept]
-    )
+    changes = Linear(own.weights[:, kept], own.bias[kept])
+    return take({"label": labels, "mean": means}, kept), changes
 
 
 def _honest_scores(branch: Branch, labels: np.ndarray) -> np.ndarray:

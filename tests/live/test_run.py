@@ -36,7 +36,8 @@ class Running:
             text=True,
         )
         self.answers = queue.Queue()
-        threading.Thread(target=self._collect, daemon=True).start()
+        self.collector = threading.Thread(target=self._collect, daemon=True)
+        self.collector.start()
         assert any(line == "Ready.\n" for line in self.process.stderr)
 
     def _collect(self):
@@ -130,6 +131,19 @@ def test_bad_lines_get_errors_and_a_save_outlasts_a_kill(start, frozen, unseen, 
     running.process.kill()
     running.process.wait()
     assert Learner(frozen).status().classes["2"] == 31
+
+
+def test_a_signal_in_mid_stream_saves_every_lesson_that_was_answered(start, frozen, tmp_path):
+    photos = write_digits(tmp_path / "new", [5, 6], 0, 170).glob("*/*")
+    lines = [json.dumps({"path": str(path), "label": path.parent.name}) for path in photos]
+    (tmp_path / "lines").write_text("\n".join(lines * 50))
+    with (tmp_path / "lines").open() as file:
+        running = start(frozen, stdin=file)
+    answers = [running.next() for _ in range(20)]
+    assert running.stop() == 0
+    running.collector.join()
+    learned = sum(a.get("outcome") == "learned" for a in [*answers, *running.answers.queue])
+    assert sum(Learner(frozen).status().classes.values()) == 120 + learned
 
 
 def test_other_commands_hand_their_work_to_a_service(start, frozen, tmp_path):
