@@ -6,6 +6,7 @@ from pathlib import Path
 import common
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 GROCERY_IMAGES, CIFAR_STEPS = 2640, 5000
 PUBLISHED = {"er": 17.0, "mir": 18.2, "scr": 37.4}
@@ -52,7 +53,9 @@ def main() -> None:
     for axes in (pretrained, scratch):
         axes.set_xscale("log")
         axes.margins(0.17)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
         axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
         figure.savefig(Path(__file__).parents[1] / "docs/frontier.svg", metadata={"Date": None})
