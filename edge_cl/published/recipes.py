@@ -31,7 +31,8 @@ aser = replace(er, retrieve=AdversarialShapley(), update=ShapleyUpdate(), backpr
 METHODS: dict[str, Recipe | ExpertMixture] = {
     "finetune": finetune,
     "offline": Retraining(remembers=False, epochs=50, batch=128),
-    "ewc": replace(finetune, backprop=Elastic()),
+    # Its penalty makes SGD diverge once rate x strength passes 1. The survey tried this rate.
+    "ewc": replace(finetune, backprop=Elastic(), rate=0.001),
     "lwf": replace(finetune, loss=Distilled()),
     "er": er,
     "er-ace": replace(er, loss=Asymmetric()),

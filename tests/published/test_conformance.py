@@ -110,7 +110,7 @@ def test_every_trick_changes_er(trick):
     ("name", "changes", "slots", "tasks"),
     [
         ("er", {}, 0, 2),
-        ("ewc", {"backprop.strength": 0, "backprop.fisher_every": 1}, 0, 2),
+        ("ewc", {"rate": 0.1, "backprop.strength": 0, "backprop.fisher_every": 1}, 0, 2),
         ("lwf", {}, 0, 1),
         ("agem", {}, SLOTS, 1),
     ],
@@ -182,3 +182,10 @@ def test_ewc_holds_important_weights():
         )
 
     assert drift(100.0) < 0.8 * drift(0.0)
+
+
+def test_ewc_is_stable_at_its_defaults():
+    recipe = with_setting(METHODS["ewc"], "backprop.fisher_every", 1)
+    learner = teach(teach(recipe.build(Setup(4)), [0, 1], 2), [2, 3], 12)
+    pairs = zip(learner.network.parameters(), learner.recipe.backprop._anchors, strict=True)
+    assert max(float((p.detach() - anchor).abs().max()) for p, (anchor, _) in pairs) < 1
