@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edge_cl.backbones.torch_ops import reduce_mean
+
 WIDTHS = (64, 128, 256)
 TYPICAL_PIXEL, CONTRAST_GAIN = 0.47, 4.0
 
@@ -26,6 +28,8 @@ class SmallNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.layers((images - TYPICAL_PIXEL) * CONTRAST_GAIN)
+        if maps.requires_grad:  # Faster backward. The other form is the one to export.
+            return reduce_mean(maps, [2, 3], keepdims=0, dtype=torch.float32)
         return functional.adaptive_avg_pool2d(maps.to(torch.float32), 1).flatten(1)
 
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-MOMENTS = ("mean", "square")
+from edge_cl.methods.moments import Moments
+
 IS_FUSED = torch.__version__ >= "2.4"  # One pass over the weights, in place of eight.
 
 
@@ -17,24 +18,15 @@ class Adam:
     def __init__(
         self, rate: float, name: str, state: Mapping[str, np.ndarray], weight_decay: float = 0
     ) -> None:
-        self._rate, self._weight_decay, self._prefix = rate, weight_decay, f"{name}/"
-        self.steps = int(state.get(f"{name}/steps", 0))
-        self._moments = {
-            key: torch.tensor(value)
-            for key, value in state.items()
-            if key.startswith(tuple(f"{name}/{moment}/" for moment in MOMENTS))
-        }
+        self._rate, self._weight_decay, self._steps_key = rate, weight_decay, f"{name}/steps"
+        self.steps = int(state.get(self._steps_key, 0))
+        self._means = Moments(f"{name}/mean/", state)
+        self._squares = Moments(f"{name}/square/", state)
 
     def step(self, parameters: Mapping[str, Tensor]) -> None:
         """Apply the parameters' gradients, and clear them."""
         gradients = [p.grad for p in parameters.values() if p.grad is not None]
-        means, squares = (
-            [
-                self._moment(f"{self._prefix}{moment}/{name}", like)
-                for name, like in parameters.items()
-            ]
-            for moment in MOMENTS
-        )
+        means, squares = self._means.like(parameters), self._squares.like(parameters)
         place = gradients[0].device if IS_FUSED else "cpu"
         steps = list(torch.full((len(parameters),), float(self.steps), device=place))
         with torch.no_grad():
@@ -49,18 +41,4 @@ class Adam:
             parameter.grad = None
 
     def state(self) -> dict[str, np.ndarray]:
-        moments = {key: moment.cpu().numpy().copy() for key, moment in self._moments.items()}
-        return {f"{self._prefix}steps": np.array(self.steps), **moments}
-
-    def _moment(self, key: str, like: Tensor) -> Tensor:
-        moment = self._moments.get(key)
-        # The fused kernel walks the memory as it lies, so even the strides must agree.
-        if moment is None or _layout(moment) != _layout(like):
-            self._moments[key] = torch.zeros_like(like)
-            if moment is not None:
-                self._moments[key][: len(moment)] = moment
-        return self._moments[key]
-
-
-def _layout(tensor: Tensor) -> tuple[object, ...]:
-    return tensor.shape, tensor.stride(), tensor.device
+        return {self._steps_key: np.array(self.steps)} | self._means.state() | self._squares.state()

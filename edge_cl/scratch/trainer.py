@@ -1,5 +1,6 @@
 """`scratch`'s recipe for the replay loop: augmented replay, distilled from its own average."""
 
+import math
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,7 @@ from edge_cl.memory.retrieval import Uniform
 from edge_cl.methods.adam import Adam
 from edge_cl.methods.cosine_head import CosineHead
 from edge_cl.methods.losses import expected_counts
+from edge_cl.methods.muon import Muon
 from edge_cl.methods.replay import ReplayLoop
 from edge_cl.methods.trainer import Trainer
 from edge_cl.published.augment import mild_view
@@ -35,7 +37,8 @@ BODIES = ("student", "average")
 @dataclass(frozen=True)
 class Training:
     replayed: int = SCRATCH_REPLAYED
-    rate: float = 2e-3
+    rate: float = 2e-3  # Adam's, for the head, the first layer and batch norm.
+    muon_rate: float = 0.01
     weight_decay: float = 0.05
     smoothing: float = 0.1
     distillation: float = 2.0
@@ -66,6 +69,7 @@ class ScratchNetwork:
             for body in (self.student, self.average)
         )
         self._adam = Adam(training.rate, "body-adam", state, training.weight_decay)
+        self._muon = Muon(training.muon_rate, "body-muon", state, training.weight_decay)
         self._head_adam = Adam(training.rate, "head-adam", state, training.weight_decay)
 
     def loop(self, buffer: Reservoir, rng: np.random.Generator) -> ReplayLoop:
@@ -91,13 +95,16 @@ class ScratchNetwork:
             head = self._average_head
             head.grow(logits.shape[1])
             head.weight.lerp_(self.head.weight, self._share())
-            taught = head.logits(self._average_pass(batch.inputs), head.weight)
-        return loss + self._training.distillation * distillation(logits, taught)
+            half = math.ceil(len(logits) / 2)  # Teaching the rest too costs more than it gains.
+            taught = head.logits(self._average_pass(batch.inputs[:half]), head.weight)
+        return loss + self._training.distillation * distillation(logits[:half], taught)
 
     @torch.no_grad()
     def step(self) -> None:
         share, weights = self._share(), dict(self.student.named_parameters())
-        self._adam.step(weights)
+        hidden = {name: w for name, w in weights.items() if w.ndim == 4 and w.shape[1] > 3}
+        self._muon.step(hidden)
+        self._adam.step({name: w for name, w in weights.items() if name not in hidden})
         self._head_adam.step({"weight": self.head.weight})
         torch._foreach_lerp_(list(self.average.parameters()), list(weights.values()), share)
 
@@ -116,7 +123,7 @@ class ScratchNetwork:
             for key, tensor in getattr(self, name).state_dict().items()
         }
         arrays = {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
-        return arrays | self._adam.state() | self._head_adam.state()
+        return arrays | self._muon.state() | self._adam.state() | self._head_adam.state()
 
     def to_top(self, image_size: int) -> bytes:
         return as_top(self.average, image_size, SmallNet.width, normalised=True).SerializeToString()

@@ -2,9 +2,18 @@ import os
 
 import numpy as np
 import onnxruntime
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support import digits, error_of, run_json, stored_files, write_digits
 
 from edge_cl import Learner
+from edge_cl.backbones.small_net import SmallNet
+from edge_cl.memory.latents import of_pixels
+from edge_cl.memory.reservoir import Reservoir
+from edge_cl.methods.muon import orthogonalised
+from edge_cl.scratch.trainer import ScratchNetwork, Training
 from edge_cl.sources.images import from_array, to_square
 
 
@@ -43,3 +52,34 @@ def test_a_reload_changes_nothing(tmp_path, monkeypatch):
     for lesson in lessons:
         Learner(tmp_path / "reloaded", **settings).learn(*lesson)
     assert stored_files(tmp_path / "kept")["top"] == stored_files(tmp_path / "reloaded")["top"]
+
+
+@given(st.integers(2, 12), st.integers(0, 9))
+def test_muon_keeps_the_singular_vectors_and_evens_out_the_values(rows, seed):
+    rng = np.random.default_rng(seed)
+    left, _, right = np.linalg.svd(rng.normal(size=(rows, 3 * rows)), full_matrices=False)
+    matrix = left * np.geomspace(1, 0.1, rows) @ right
+    result = orthogonalised(torch.tensor(matrix).float()).float().numpy()
+    in_its_basis = left.T @ result @ right.T
+    values = in_its_basis.diagonal()
+    assert values == pytest.approx(0.95, abs=0.35)
+    assert in_its_basis == pytest.approx(np.diag(values), abs=0.15)
+
+
+def test_a_state_of_release_0_1_0_trains_on_and_sheds_what_muon_took_over():
+    """Adam then had moments for every layer."""
+    state = ScratchNetwork(Training(), {}, 0, "cpu").state() | {"body-adam/steps": np.array(9)}
+    for name, weight in SmallNet().named_parameters():
+        for moment in ("mean", "square"):
+            state[f"body-adam/{moment}/{name}"] = np.full(weight.shape, 1e-4, np.float32)
+    network, hidden = ScratchNetwork(Training(), state, 1, "cpu"), "layers.1.0.weight"
+    network.head.grow(2)
+    images = np.random.default_rng(0).integers(0, 256, (4, 32, 32, 3), np.uint8)
+    rows = {"id": np.arange(4), "label": np.arange(4) % 2, "key": np.zeros(4)}
+    network.loop(Reservoir("buffer", 8), np.random.default_rng(0)).step(of_pixels(images) | rows)
+    after = network.state()
+    assert after["body-adam/steps"] == 10
+    assert 0 < np.abs(after[f"student/{hidden}"] - state[f"student/{hidden}"]).max() < 0.01
+    assert {key for key in after if key.endswith(hidden)} == {
+        f"{part}/{hidden}" for part in ("student", "average", "body-muon/mean")
+    }
