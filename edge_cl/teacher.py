@@ -82,7 +82,7 @@ class Teacher:
         return self._folder.open(load)
 
     def plan(self, items: list[Item], snapshot: Snapshot | None) -> Plan:
-        stored = Stored.of(snapshot) if snapshot else None
+        stored = Stored.of(snapshot, to_train=True) if snapshot else None
         labels = {item.label for item in items}.union(snapshot.labels if snapshot else ())
         known = max(stored.images if stored else 0, STEADY_IMAGES * (self._steady or self._live))
         work = Workload(len(items), known, len(labels), self._live)

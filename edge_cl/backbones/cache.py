@@ -28,7 +28,7 @@ class Converted(NamedTuple):
         return cls(folder / "backbone.onnx", folder / "top.onnx", folder / "footprint.json")
 
     def footprint(self) -> Footprint:
-        return Footprint(**json.loads(self.footprint_file.read_bytes()))
+        return Footprint.for_training(json.loads(self.footprint_file.read_bytes()), self.top)
 
 
 def cache_root() -> Path:

@@ -6,6 +6,7 @@ import onnx
 from edge_cl.backbones import graphs
 from edge_cl.backbones.footprint import Footprint
 from edge_cl.backbones.runtime import Session
+from edge_cl.backbones.windows import window_share
 from edge_cl.memory import latents
 
 
@@ -24,6 +25,7 @@ def survey(backbone: onnx.ModelProto, top: onnx.ModelProto, image: np.ndarray) -
         top_activation_bytes=sum(above[name].nbytes for name in _computed(top)),
         backbone_flops=_flops(backbone, below),
         top_flops=_flops(top, above),
+        window_share=window_share(top.SerializeToString()),
     )
 
 

@@ -39,8 +39,8 @@ class OwnLearner(StreamLearner):
             seed=setup.seed,
             device=setup.device,
         )
-        sizes = converted(BackboneSpec(setup.backbone, setup.image_size, setup.depth)).footprint()
-        self._flops_each = sizes.backbone_flops + 6 * sizes.top_flops * (recipe.method == "adapt")
+        spec = BackboneSpec(setup.backbone, setup.image_size, setup.depth)
+        self._sizes = converted(spec).footprint()
         self._images: list[np.ndarray] = []
         self._labels: list[int] = []
 
@@ -50,7 +50,10 @@ class OwnLearner(StreamLearner):
 
     def end_task(self) -> None:
         report = self._learner.learn(self._images, self._labels, order="given")
-        flops.add(report.learned * self._flops_each, trained=False)
+        plan, sizes = report.plan, self._sizes
+        latents = plan["replay_steps"] * (1 + plan["replayed"] / plan["batch"])
+        each = sizes.backbone_flops + sizes.training_flops(latents)
+        flops.add(int(report.learned * each), trained=False)
         self._images, self._labels = [], []
 
     def scores(self, images: np.ndarray) -> np.ndarray:

@@ -57,7 +57,9 @@ def allowed_by(options: Options) -> list[Candidate]:
     """Those that agree with every explicit option, always including `default_spec`."""
     usual = default_spec(options)
     if options.method in FROM_PIXELS:
-        footprint = replace(converted(usual).footprint(), latent_bytes=3 * usual.image_size**2)
+        footprint = replace(
+            converted(usual).footprint(), latent_bytes=3 * usual.image_size**2, window_share=1.0
+        )
         return [Candidate(options.method, usual, footprint)]
     if usual.name in catalog.UNTRAINED:
         raise EdgeCLError(f"{usual.name} is not pretrained. Add --method {', '.join(FROM_PIXELS)}.")

@@ -74,7 +74,9 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
 
 
 def _streaming(shape: Shape) -> int:
-    training = 2 * shape.batch * shape.footprint.top_activation_bytes
+    sizes = shape.footprint
+    each = sizes.window_share * sizes.top_activation_bytes + 8 * sizes.latent_bytes
+    training = int((1 + sizes.replayed_for_each) * shape.batch * each)
     return 3 * images_in_flight(shape.threads) * _sample_bytes(shape) + training
 
 

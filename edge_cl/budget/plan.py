@@ -25,12 +25,15 @@ class Stored:
     backbone: Path
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "Stored":
+    def of(cls, snapshot: Snapshot, *, to_train: bool = False) -> "Stored":
         facts = snapshot.facts
+        settings, sizes = Settings(**facts["settings"]), facts["footprint"]
         return cls(
-            Settings(**facts["settings"]),
+            settings,
             Budget(**facts["budget"]),
-            Footprint(**facts["footprint"]),
+            Footprint.for_training(sizes, snapshot.path("top"))
+            if to_train and settings.method == "adapt"
+            else Footprint(**sizes),
             snapshot.images,
             snapshot.path("backbone"),
         )

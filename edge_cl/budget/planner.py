@@ -154,7 +154,7 @@ class Planner:
         if self._stored:
             retrieval, seed = self._stored.settings.retrieval, self._stored.settings.seed
         batch, steps = shape.batch or BATCHES[-1], MOST_REPLAY_STEPS if self._budget.rate else 1
-        replayed = self._budget.replay or batch
+        replayed = self._budget.replay or batch * shape.footprint.replayed_for_each
         if candidate.method in PIXEL_METHODS:
             batch, replayed, steps = PUBLISHED_BATCH, PUBLISHED_BATCH, 1
         elif candidate.method == "scratch":

@@ -19,7 +19,7 @@ from edge_cl.sources.item import Item, load
 
 TIMED_RUNS, TIMED_IMAGES, GPU_TIMED_BATCH = 5, 6, 16
 # As multiples of the backbone's time for the same number of FLOPs, in ONNX Runtime.
-TRAINING_COST, EMBEDDING_COST = 4.5, 1.1
+TRAINING_COST, EMBEDDING_COST = 1.5, 1.1
 STATISTICS_COST = 5.0
 STREAM_OVERHEAD = 1.03
 SOLVING_FLOPS_PER_CUBED_FEATURE = 7
@@ -44,8 +44,11 @@ class Speeds:
 
     @property
     def replay(self) -> float:
-        """One step's share: the image and a replayed one, forward and back."""
-        return 2 * TRAINING_COST * self._seconds_for(self.footprint.top_flops)
+        """A usual step's share: the image and those replayed with it, forward and back."""
+        return self.training(1 + self.footprint.replayed_for_each)
+
+    def training(self, latents: float) -> float:
+        return TRAINING_COST * self._seconds_for(self.footprint.training_flops(latents))
 
     def commit(self, slots: int) -> float:
         """Seconds for a whole commit, which embeds `slots` samples again."""

@@ -33,6 +33,7 @@ class Adapt(Frozen):
     def __init__(self, settings: Settings, rng: np.random.Generator, sizes: Footprint) -> None:
         super().__init__(settings, rng, sizes)
         self.owed: Rows = {}
+        self._takes_windows = sizes.window_share < 1
         self._training_state: dict[str, np.ndarray] = {}
         self._embeddings = {"buffer": Embeddings(), "holdout": Embeddings()}
         self._trainer: Trainer | None = None
@@ -153,6 +154,7 @@ class Adapt(Frozen):
             self.settings,
             self.rng,
             self._compute,
+            windows=self._takes_windows,
         )
 
     def _collect_training(self) -> None:

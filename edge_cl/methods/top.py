@@ -1,5 +1,6 @@
 """`adapt`'s recipe for the replay loop: a stored graph, a cosine head and Adam."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,8 @@ import torch
 from edge_cl.backbones.precision import training_precision
 from edge_cl.backbones.recording import Recorded
 from edge_cl.backbones.torch_graph import TorchGraph
+from edge_cl.backbones.uploading import upload
+from edge_cl.backbones.windows import draw_positions
 from edge_cl.compute import Compute
 from edge_cl.memory import retrieval
 from edge_cl.memory.batch import Batch
@@ -21,13 +24,23 @@ from edge_cl.methods.trainer import Trainer
 from edge_cl.settings import Settings
 
 
+def random_windows(latents: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    count, *shape = latents.shape
+    positions = upload(draw_positions(tuple(shape), count, rng), latents.device)
+    samples = torch.arange(count, device=latents.device)[:, None]
+    if latents.ndim == 3:
+        return latents[samples, positions]
+    picked = latents.flatten(2).mT[samples, positions]
+    return picked.mT.unflatten(2, (math.isqrt(positions.shape[1]), -1))
+
+
 def _embeddings(top: TorchGraph, latents: torch.Tensor) -> torch.Tensor:
     with training_precision(top.device):
         return top(latents)[0].float()
 
 
 class TopTrainer(Trainer):
-    rates = 1e-4, 3e-3  # Of the top, and of the head.
+    rates = 2e-4, 3e-3  # Of the top, and of the head.
 
     def __init__(
         self,
@@ -38,9 +51,11 @@ class TopTrainer(Trainer):
         settings: Settings,
         rng: np.random.Generator,
         compute: Compute,
+        *,
+        windows: bool,
     ) -> None:
         super().__init__(settings, compute.threads)
-        device = compute.device
+        device, self._windows, self._rng = compute.device, windows, rng
         self._graph = TorchGraph(top, device)
         self._weights = {
             name: weight.requires_grad_() for name, weight in self._graph.dense_weights().items()
@@ -61,7 +76,8 @@ class TopTrainer(Trainer):
         )
 
     def embed(self, batch: Batch) -> Batch:
-        embedded = batch._replace(embeddings=self._recorded(batch.inputs))
+        seen = random_windows(batch.inputs, self._rng) if self._windows else batch.inputs
+        embedded = batch._replace(embeddings=self._recorded(seen))
         self.head.imprint(embedded)
         return embedded
 

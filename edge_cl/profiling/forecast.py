@@ -10,10 +10,12 @@ def forecast(plan: Plan, images: int) -> dict[str, Any]:
     speeds, sizes, settings = plan.speeds, plan.shape.footprint, plan.settings
     assert speeds is not None
     steps = float(settings.replay_steps)
+    latents_a_step = 1 + settings.replayed / settings.batch  # For each new image.
     if plan.budget.rate:
-        steps = min(steps, max(0, 1 / plan.budget.rate - speeds.stream) / speeds.replay)
-    work = steps * (1 + settings.replayed / settings.batch) / 2  # In steps of the usual size.
-    each = speeds.stream + work * speeds.replay
+        spare = max(0, 1 / plan.budget.rate - speeds.stream)
+        steps = min(steps, spare / speeds.training(latents_a_step))
+    work = steps * latents_a_step
+    each = speeds.stream + speeds.training(work)
     wait = each - speeds.stream / 2  # For the rest of its chunk, and for that chunk's replay.
     has_top = settings.buffer > 0
     alone = plan.compute.threads * (
@@ -35,12 +37,12 @@ def forecast(plan: Plan, images: int) -> dict[str, Any]:
             "decode": 1000 * speeds.decode,
             "backbone": 1000 * speeds.backbone,
             "statistics": 1000 * speeds.statistics,
-            "replay": 1000 * work * speeds.replay,
+            "replay": 1000 * speeds.training(work),
         },
         "commit_seconds": speeds.commit(settings.buffer if steps else min(images, settings.buffer)),
         "learn_latency_ms": {"p50": 1000 * CHUNK * wait},
         "predict_latency_ms": {"p50": 1000 * alone},
-        "flops_per_image": int(sizes.backbone_flops + work * 6 * sizes.top_flops),
+        "flops_per_image": int(sizes.backbone_flops + sizes.training_flops(work)),
         "disk_bytes": sizes.backbone_bytes + rewritten + latents,
         "bytes_written": rewritten + min(images * sizes.latent_bytes, latents),
     }

@@ -55,15 +55,15 @@ def measure(root: str, options: dict[str, Any], images: list[list[str]]) -> dict
     predicting = _prediction_seconds(folder, plan.compute.device, items)
     sizes, peak = plan.shape.footprint, peak_bytes()
     learnt = max(learnt, 1)
-    replay_flops = (
-        3 * sizes.top_flops * (plan.settings.batch + plan.settings.replayed) * pacer.steps
+    replay_flops = sizes.training_flops(
+        (plan.settings.batch + plan.settings.replayed) * pacer.steps
     )
     measured = {
         "peak_memory_bytes": peak,
         "memory_by_part": parts | {"working": max(0, peak - sum(parts.values()))},
         **_timings(spans, learnt, plan.compute.threads),
         "predict_latency_ms": _percentiles(predicting),
-        "flops_per_image": sizes.backbone_flops + replay_flops // learnt,
+        "flops_per_image": int(sizes.backbone_flops + replay_flops / learnt),
         "disk_bytes": folder.open(lambda snapshot: snapshot.verify()),
         "bytes_written": written,
         "images": learnt,

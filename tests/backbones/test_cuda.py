@@ -25,7 +25,7 @@ def test_the_gpu_predicts_as_the_cpu_does(trained, unseen):
 @pytest.mark.parametrize("retrieval", ["aser", "mir", "uniform"])
 def test_a_model_moves_between_gpu_and_cpu(tmp_path, retrieval):
     for classes, device in (([0, 1], "cuda"), ([2], "cpu"), ([3], "cuda")):
-        learner = Learner(tmp_path, image_size=SIZE, retrieval=retrieval, buffer=80, device=device)
+        learner = Learner(tmp_path, image_size=128, retrieval=retrieval, buffer=80, device=device)
         learner.learn(*digits(classes, 0, 60))
     assert learner.evaluate(*digits(range(4), 60, 90)).accuracy > 0.9
 

@@ -1,0 +1,50 @@
+"""The top trains on a random window of each latent: an augmentation that also saves work."""
+
+import logging
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from edge_cl import subprocesses
+from edge_cl.backbones.runtime import Session
+
+SIDE_SHARE, SMALLEST_SIDE = 0.55, 4
+
+
+def window_sides(shape: tuple[int, ...]) -> tuple[int, int]:
+    """Of the grid and of its window, in one map (channels, H, W) or in (tokens, channels)."""
+    side = shape[1] if len(shape) == 3 else math.isqrt(shape[0])
+    return side, min(side, max(SMALLEST_SIDE, 2 * round(SIDE_SHARE * side / 2)))
+
+
+def draw_positions(shape: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
+    """A row of flat positions for each window. The tokens before the grid are always among them."""
+    side, window = window_sides(shape)
+    leading = 0 if len(shape) == 3 else shape[0] - side**2
+    steps = np.arange(window)
+    corners = rng.integers(0, side - window + 1, (count, 2)) @ [side, 1]
+    inside = leading + corners[:, None] + (side * steps[:, None] + steps).ravel()
+    return np.hstack([np.tile(np.arange(leading), (count, 1)), inside])
+
+
+def window_share(top: bytes) -> float:
+    """How much of a latent a window is; 1 if this top takes only whole ones."""
+    model = onnx.load_from_string(top)
+    _, *dimensions = model.graph.input[0].type.tensor_type.shape.dim
+    whole = tuple(dimension.dim_value for dimension in dimensions)
+    side, window = window_sides(whole)
+    is_map = len(whole) == 3
+    part = (whole[0], window, window) if is_map else (whole[0] - side**2 + window**2, whole[1])
+    for dimension, size in zip(dimensions, part, strict=True):
+        dimension.dim_value = size
+    try:
+        Session(model.SerializeToString(), quiet=True).run(np.zeros((1, *part), np.float32))
+    except Exception:  # ONNX Runtime's errors share no narrower base.
+        return 1.0
+    return math.prod(part) / math.prod(whole)
+
+
+if __name__ == "__main__":
+    subprocesses.serve(lambda top: window_share(Path(top).read_bytes()), logging.INFO)

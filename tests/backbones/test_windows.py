@@ -1,0 +1,72 @@
+import json
+import shutil
+
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import digits
+
+from edge_cl import Learner
+from edge_cl.backbones.cache import Converted, converted
+from edge_cl.backbones.catalog import BackboneSpec
+from edge_cl.backbones.tracing import trace
+from edge_cl.backbones.windows import window_share, window_sides
+from edge_cl.methods.top import random_windows
+from edge_cl.store.folder import ModelFolder
+
+SPEC = BackboneSpec("mobilenetv3-l", 128, 3)
+
+
+def numbered(*shape):
+    return torch.arange(float(np.prod(shape))).view(shape)
+
+
+@given(st.integers(1, 17), st.integers(0, 9))
+def test_a_window_is_a_square_of_its_own_map(side, seed):
+    maps = numbered(5, 2, side, side)
+    windows = random_windows(maps, np.random.default_rng(seed))
+    _, size = window_sides(maps.shape[1:])
+    for whole, window in zip(maps, windows, strict=True):
+        top, left = divmod(int(window[0, 0, 0] - whole[0, 0, 0]), side)
+        assert torch.equal(window, whole[:, top : top + size, left : left + size])
+
+
+@given(st.integers(5, 17), st.integers(0, 5))
+def test_tokens_keep_the_leading_ones_and_a_square_of_the_rest(side, leading):
+    tokens = numbered(3, leading + side**2, 2)
+    as_maps = tokens[:, leading:].mT.unflatten(2, (side, side))
+    ours, squares = (random_windows(x, np.random.default_rng(0)) for x in (tokens, as_maps))
+    assert torch.equal(ours, torch.cat([tokens[:, :leading], squares.flatten(2).mT], 1))
+
+
+def test_a_top_with_a_fixed_size_takes_whole_latents(capfd):
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(2 * 8 * 8, 3))
+    top = trace(network, torch.zeros(2, 2, 8, 8), "latent", ["embedding"])
+    assert window_share(top.SerializeToString()) == 1
+    assert capfd.readouterr().err == ""
+    assert window_share(converted(SPEC).top.read_bytes()) == 0.25
+
+
+def test_a_cache_from_before_windows_is_read_without_converting(tmp_path):
+    entry = Converted.at(shutil.copytree(converted(SPEC).top.parent, tmp_path / "entry"))
+    facts = json.loads(entry.footprint_file.read_text())
+    facts.pop("window_share", None)
+    entry.footprint_file.write_text(json.dumps(facts))
+    assert entry.footprint().window_share == 0.25
+
+
+def test_a_model_from_before_windows_takes_them_up(tmp_path):
+    Learner(tmp_path, image_size=SPEC.image_size).learn(*digits([0, 4], 0, 10))
+    folder = ModelFolder(tmp_path)
+    with folder.writing():
+        before = folder.open(lambda snapshot: snapshot)
+        old = before.copy()
+        del old.facts["footprint"]["window_share"]
+        old.facts["settings"]["replayed"] = 16
+        folder.commit(old, parent=before)
+    learner = Learner(tmp_path)
+    assert learner.predict(digits([4], 10, 11)[0])[0].label == "4"
+    assert learner.learn(*digits([3], 0, 50)).plan["replayed"] == 32
+    assert learner.status().replay_owed == 0
+    assert learner.evaluate(*digits([0, 3, 4], 50, 70)).accuracy >= 0.9
