@@ -22,7 +22,6 @@ SPECS = [
     BackboneSpec("mobilenetv3-l", 192, 3),
     BackboneSpec("mobilenetv3-l", 224, 1),
     BackboneSpec("mobilenetv3-l", 224, 3),
-    BackboneSpec("mobilenetv3-l", 224, 4),
     BackboneSpec("dinov2-s", 112, 2),
     BackboneSpec("dinov2-s", 168, 2),
     BackboneSpec("dinov2-s", 224, 2),

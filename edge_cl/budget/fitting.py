@@ -13,13 +13,13 @@ from edge_cl.budget.memory_model import (
     predict_memory,
     predict_streaming_memory,
 )
-from edge_cl.settings import SCRATCH_REPLAYED, USUAL_SLOTS
+from edge_cl.settings import SCRATCH_REPLAYED, USUAL_SLOTS, scratch_updates
 
 BATCHES, PUBLISHED_BATCH = (16, 8, 4), 10
 # The published methods fix their batches. These are the sizes that take as much memory as theirs,
 # counting their scoring passes and the tracing of their network at each commit.
 PIXEL_BATCHES = {"er": 32, "mir": 40, "aser": 40, "scr": 160}
-FEWEST_SLOTS, SLOT_STEP = 200, 50
+FEWEST_SLOTS, SLOT_STEP, USEFUL_SLOT_SHARE = 200, 50, 0.25
 USUAL_BUFFER_BYTES = 45 * MB
 MARGIN = 1.06
 ROOM_FOR_A_PHOTO = 52 * MB  # Decodes 12 megapixels of PNG or progressive JPEG.
@@ -42,16 +42,12 @@ class Fitter:
     def fit(
         self, footprint: Footprint, method: str, device: str, *, may_pause: bool
     ) -> Shape | None:
-        for shape in self._shapes(footprint, method, device, may_pause):
-            choices = self._slot_choices(shape)
-            fitting = bisect_right(
-                choices,
-                self.limit or float("inf"),
-                key=lambda slots: self.need(replace(shape, slots=slots)),
-            )
-            if fitting:
-                return replace(shape, slots=choices[fitting - 1])
-        return None
+        """The first shape that keeps a useful share of its slots, or else the first that fits."""
+        shapes = self._shapes(footprint, method, device, may_pause)
+        fitting = [shape for shape in map(self._with_most_slots, shapes) if shape]
+        useful = USEFUL_SLOT_SHARE * self.wanted_slots(footprint)
+        roomy = [shape for shape in fitting if shape.batch and shape.slots >= useful]
+        return next(iter(roomy or fitting), None)
 
     def least_need(self, footprint: Footprint, method: str, device: str, *, may_pause: bool) -> int:
         shapes = self._shapes(footprint, method, device, may_pause)
@@ -69,6 +65,15 @@ class Fitter:
         decoding = MARGIN * predict_streaming_memory(shape, full) + ROOM_FOR_A_PHOTO
         return int(max(MARGIN * sum(predict_memory(shape, full).values()), decoding))
 
+    def _with_most_slots(self, shape: Shape) -> Shape | None:
+        choices = self._slot_choices(shape)
+        fitting = bisect_right(
+            choices,
+            self.limit or float("inf"),
+            key=lambda slots: self.need(replace(shape, slots=slots)),
+        )
+        return replace(shape, slots=choices[fitting - 1]) if fitting else None
+
     def _shapes(
         self, footprint: Footprint, method: str, device: str, may_pause: bool
     ) -> Iterator[Shape]:
@@ -85,7 +90,9 @@ class Fitter:
         if method in PIXEL_BATCHES:
             return [PIXEL_BATCHES[method]]
         if method == "scratch":
-            choices = [self.replay] if self.replay else [SCRATCH_REPLAYED, 22, 6]
+            choices = (
+                [scratch_updates(self.replay)[1]] if self.replay else [SCRATCH_REPLAYED, 22, 6]
+            )
             return [math.ceil((PUBLISHED_BATCH + replayed) / 2) for replayed in choices]
         batches = [math.ceil((BATCHES[0] + self.replay) / 2)] if self.replay else BATCHES
         return [*batches, 0] if may_pause else list(batches)

@@ -125,7 +125,7 @@ class Planner:
 
     def _best(self, fitting: list[Option]) -> Option:
         if not self._budget.rate or len(fitting) == 1:
-            return max(fitting, key=Option.accuracy)
+            return max(fitting, key=Option.worth)
         # Timing starts with the default, the likeliest to be converted already, or the cheapest.
         usual = candidates.default_spec(self._options)
         first = min(

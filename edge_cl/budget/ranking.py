@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from edge_cl.backbones.catalog import BackboneSpec
 from edge_cl.budget.candidates import Candidate
+from edge_cl.budget.fitting import USEFUL_SLOT_SHARE
 from edge_cl.budget.memory_model import Shape
 from edge_cl.budget.pacer import START_SECONDS, TORCH_START_SECONDS
 from edge_cl.budget.speeds import Speeds
 
-# With a smaller share of its steps or slots, or a smaller gain, replay is not worth torch.
+# With a smaller share of its steps, or a smaller gain, replay is not worth torch.
 LEAST_REPLAY_SHARE, LEAST_REPLAY_GAIN = 0.25, 0.003
+# The table is noisy, and a backbone that takes twice the work must gain this much.
+LEAST_GAIN_A_DOUBLING = 0.002
 TYPICAL_LESSON = 2000  # A first lesson of three photos says nothing about the ones to come.
 
 
@@ -20,11 +23,15 @@ class Option(NamedTuple):
     shape: Shape
     wanted_slots: int
 
-    def accuracy(self, replay_share: float = 1) -> float:
+    def worth(self, replay_share: float = 1) -> float:
+        doublings = math.log2(self.shape.footprint.backbone_flops or 1)
+        return self._accuracy(replay_share) - LEAST_GAIN_A_DOUBLING * doublings
+
+    def _accuracy(self, replay_share: float) -> float:
         if not self.shape.batch:
             return self.candidate.accuracy(0)
         slot_share = self.shape.slots / self.wanted_slots
-        share = min(replay_share, math.sqrt(slot_share)) if slot_share >= LEAST_REPLAY_SHARE else 0
+        share = min(replay_share, math.sqrt(slot_share)) if slot_share >= USEFUL_SLOT_SHARE else 0
         return self.candidate.accuracy(share) - LEAST_REPLAY_GAIN
 
 
@@ -46,7 +53,7 @@ def merit(option: Option, speeds: Speeds, rate: float, images: int) -> Merit:
     needed = replays * LEAST_REPLAY_SHARE * speeds.replay
     if spare < needed:
         return Merit(False, spare - needed)
-    return Merit(True, option.accuracy(spare / speeds.replay))
+    return Merit(True, option.worth(spare / speeds.replay))
 
 
 def best_at_rate(

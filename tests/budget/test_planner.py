@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -9,9 +10,10 @@ from edge_cl import EdgeCLError
 from edge_cl.backbones import runtime
 from edge_cl.budget.candidates import measured
 from edge_cl.budget.machine import Machine
-from edge_cl.budget.memory_model import MB, Workload, predict_streaming_memory
+from edge_cl.budget.memory_model import MB, Shape, Workload, predict_streaming_memory
 from edge_cl.budget.planner import Planner
 from edge_cl.budget.profiles import built_in, load_profile
+from edge_cl.budget.ranking import Option
 from edge_cl.budget.units import parse_size
 from edge_cl.settings import Options
 
@@ -50,6 +52,22 @@ def test_a_wrong_size_is_named(text):
 
 def test_without_a_budget_the_default_stands():
     assert features(plan()) == ("adapt", "mobilenetv3-l", 224, 3)
+
+
+def test_a_far_slower_backbone_needs_a_clear_gain():
+    rows = {row.spec.name: row for row in measured() if row.spec.image_size == 224}
+
+    def worth(name, accuracy):
+        row = replace(rows[name], frozen_accuracy=accuracy)
+        return Option(row, Shape(row.footprint, 0, 0, 1, "cpu"), 0).worth()
+
+    assert worth("dinov2-s", 0.705) < worth("mobilenetv3-l", 0.7) < worth("dinov2-s", 0.715)
+
+
+def test_a_larger_batch_is_not_bought_with_most_of_the_slots():
+    plans = [plan(memory=size * MB) for size in range(1000, 1300, 10)]
+    accuracies = [table_accuracy(chosen) for chosen in plans]
+    assert all(later >= earlier - 0.005 for earlier, later in pairwise(accuracies))
 
 
 @given(st.integers(200, 3000), st.integers(0, 1000), st.integers(1, 64))
