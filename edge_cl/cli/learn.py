@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from edge_cl.cli import shared
-from edge_cl.cli.options import learner_options
+from edge_cl.cli.options import learner_options, seed_option
 from edge_cl.learner import Learner
 from edge_cl.lesson import ORDERS
 
@@ -23,7 +23,7 @@ NEW_CLASSES_NAMED = 8
     show_default=True,
     help="The order in which to learn.",
 )
-@click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]")
+@seed_option
 @shared.json_option
 def learn(
     model: Path,

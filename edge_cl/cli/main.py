@@ -1,6 +1,7 @@
 """The `edge-cl` command."""
 
 import logging
+import os
 import warnings
 from typing import Any
 
@@ -45,6 +46,8 @@ def main() -> None:
     MODEL is a folder, which the first `learn` creates. A SOURCE is an image, a video, a folder
     with a sub-folder for each class, or a CSV manifest with the columns path,label.
     """
+    # Beside another program, torch's threads would spin for long on one that has lost its core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     # A damaged image is reported once, as skipped; odd metadata does not matter.
     warnings.filterwarnings("ignore", module="PIL")
     logging.basicConfig(format="%(message)s")

@@ -52,10 +52,13 @@ OPTIONS = [
     click.option(
         "--replay",
         type=int,
-        help=f"Images replayed at each step.  [default: 16; {SCRATCH_REPLAYED} for scratch]",
+        help=f"Images replayed at each step.  [default: 16 or 32; {SCRATCH_REPLAYED} for scratch]",
     ),
     device_option,
 ]
+
+
+seed_option = click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]")
 
 
 def learner_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edge_cl.cli import shared
-from edge_cl.cli.options import learner_options
+from edge_cl.cli.options import learner_options, seed_option
 from edge_cl.interrupts import deferred_interrupts
 from edge_cl.learner import Learner
 
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--fps", type=float, default=5, show_default=True, help="Camera frames to look at.")
 @learner_options
-@click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]")
+@seed_option
 @click.option("--json", is_flag=True, expose_value=False, help="It always prints JSON.")
 def run(model: Path, watch: Path | None, camera: str | None, fps: float, **settings: Any) -> None:
     """Predict and learn until stopped, reading and writing JSON lines.
