@@ -37,9 +37,8 @@ def main() -> None:
     accuracies = {row["run"]: 100 * row["accuracy"] for row in rows("published")}
     for row in rows("step_time"):
         name = row["case"]
-        run = name.replace(", 182 replayed", "-182")
-        if run in accuracies and (name in PUBLISHED or name.startswith("scratch")):
-            mark(scratch, run, CIFAR_STEPS * row["step_ms"] / 1000, accuracies[run], OURS)
+        if name in accuracies and (name in PUBLISHED or name.startswith("scratch")):
+            mark(scratch, name, CIFAR_STEPS * row["step_ms"] / 1000, accuracies[name], OURS)
         if name in PUBLISHED:
             seconds = CIFAR_STEPS * row["peer_step_ms"] / 1000
             mark(scratch, f"Avalanche {name}", seconds, PUBLISHED[name], PEER, hollow=True)

@@ -18,6 +18,7 @@ class Run(NamedTuple):
     buffer: int = 5000
     tricks: tuple[str, ...] = ()
     settings: tuple[tuple[str, float], ...] = ()
+    image_size: int = 32
 
 
 SHORT_CNDPM = (("latent_samples", 1), ("autoencoder_steps", 300), ("classifier_steps", 200))
@@ -29,7 +30,7 @@ RUNS = {
     "offline": Run("offline", settings=(("epochs", 4),)),
     "scratch": Run("scratch"),
     "scratch-1000": Run("scratch", 1000),
-    "scratch-182": Run("scratch", settings=(("replayed", 182),)),
+    "scratch-large": Run("scratch", settings=(("replayed", 114),), image_size=48),
     "cndpm": Run("cndpm", 1000, settings=SHORT_CNDPM),
 }
 
@@ -43,10 +44,12 @@ def measure(data: str, run: Run) -> dict:
         dict(run.settings),
         run.buffer,
         tasks=20,
+        image_size=run.image_size,
         final_only=True,
     )
     tasks = load_tasks(config)
-    stream = Stream(tasks, config, lambda: recipe_for(config).build(Setup(100, run.buffer)), "cpu")
+    setup = Setup(100, run.buffer, image_size=run.image_size)
+    stream = Stream(tasks, config, lambda: recipe_for(config).build(setup), "cpu")
     trace, learner = stream.run(), stream.learners[0]
     row = {"accuracy": mean(trace.matrix[-1]), "gflop_per_image": trace.flops / 50_000 / 1e9}
     if run.method in ("er", "mir", "aser", "aser-cached"):

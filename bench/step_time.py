@@ -25,8 +25,9 @@ CASES = {
     "mir, float32": ("mir", {"mixed_precision": False}, "mir", 50),
     "scr": ("scr", {}, "scr", 20),
     "scr, float32": ("scr", {"mixed_precision": False}, "scr", 20),
-    "scratch, 182 replayed": ("scratch", {"replayed": 182}, "scr", 20),
+    "scratch-large": ("scratch", {"replayed": 114}, "scr", 20),
 }
+SIDES = {"scratch-large": 48}
 
 
 def our_step_ms(recipe, images: np.ndarray, labels: np.ndarray, steps: int, device: str) -> float:
@@ -52,10 +53,12 @@ def main() -> None:
     parser.add_argument("peer_python", help="a Python that has avalanche-lib")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-    train, device = read_folders(arguments.data / "cifar100", 32).train, arguments.device
-    images, labels = next(
-        train.pick(np.random.default_rng(0).permutation(len(train))).batches(6000)
-    )
+
+    def drawn(side: int) -> tuple[np.ndarray, np.ndarray]:
+        train = read_folders(arguments.data / "cifar100", side).train
+        return next(train.pick(np.random.default_rng(0).permutation(len(train))).batches(6000))
+
+    (images, labels), device = drawn(32), arguments.device
     results, peer_ms = common.Results("step_time" if device == "cpu" else "step_time_cuda"), {}
     with common.scratch() as scratch:
         arrays, script = Path(scratch, "images.npz"), Path(__file__).with_name("avalanche_steps.py")
@@ -71,7 +74,8 @@ def main() -> None:
             recipe = RECIPES[method]
             for setting, value in settings.items():
                 recipe = with_setting(recipe, setting, value)
-            ours = our_step_ms(recipe, images, labels, steps, device)
+            sized = drawn(SIDES[name])[0] if name in SIDES else images
+            ours = our_step_ms(recipe, sized, labels, steps, device)
             results.add(
                 case=name,
                 step_ms=ours,

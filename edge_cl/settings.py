@@ -110,6 +110,15 @@ class Options:
             )
 
 
+def scratch_updates(replayed: int) -> tuple[int, int]:
+    """How many updates a step of `scratch` makes, and the images replayed in each.
+
+    One large update would only memorise the buffer. Several show the new images in more views.
+    """
+    updates = max(1, round(replayed / SCRATCH_REPLAYED))
+    return updates, math.ceil(replayed / updates)
+
+
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value is not None and value not in choices:
         raise EdgeCLError(f"There is no {name} {value!r}. Choose {', '.join(map(str, choices))}.")

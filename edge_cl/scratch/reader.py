@@ -10,7 +10,7 @@ from edge_cl.methods.discriminant import Discriminant, Linear, typical_gap
 from edge_cl.methods.familiarity import unit
 from edge_cl.methods.statistics import Statistics
 
-HEAD_SHARE, HALF_TRAINED_STEPS = 0.7, 200
+HEAD_SHARE, HALF_TRAINED_STEPS = 0.55, 200
 
 
 class HeadAndDiscriminant(Discriminant):

@@ -29,7 +29,7 @@ from edge_cl.methods.trainer import Trainer
 from edge_cl.published.augment import mild_view
 from edge_cl.published.backprop import Joint
 from edge_cl.published.losses import distillation
-from edge_cl.settings import SCRATCH_REPLAYED, Settings
+from edge_cl.settings import SCRATCH_REPLAYED, Settings, scratch_updates
 
 BODIES = ("student", "average")
 
@@ -42,7 +42,7 @@ class Training:
     weight_decay: float = 0.05
     smoothing: float = 0.1
     distillation: float = 2.0
-    averaging: float = 0.006  # How far the average moves toward the student at each step.
+    averaging: float = 0.006  # How far the average moves toward the student at each update.
 
 
 class ScratchNetwork:
@@ -73,13 +73,15 @@ class ScratchNetwork:
         self._head_adam = Adam(training.rate, "head-adam", state, training.weight_decay)
 
     def loop(self, buffer: Reservoir, rng: np.random.Generator) -> ReplayLoop:
-        self._rng = rng
         memory = ReplayMemory(buffer, np.zeros((0, SmallNet.width), np.float32), self._device)
-        replayed = self._training.replayed
-        return ReplayLoop(self, memory, Uniform(), _loss, self, rng, replayed, Joint())
+        updates, replayed = scratch_updates(self._training.replayed)
+        self._view = partial(mild_view, rng=rng, stronger=updates > 1)
+        return ReplayLoop(
+            self, memory, Uniform(), _loss, self, rng, replayed, Joint(), repeats=updates
+        )
 
     def embed(self, batch: Batch) -> Batch:
-        views = mild_view(batch.inputs, self._rng)
+        views = self._view(batch.inputs)
         embedded = batch._replace(inputs=views, embeddings=self._student_pass(views))
         self.head.imprint(embedded)
         return embedded

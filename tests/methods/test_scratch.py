@@ -13,6 +13,8 @@ from edge_cl.backbones.small_net import SmallNet
 from edge_cl.memory.latents import of_pixels
 from edge_cl.memory.reservoir import Reservoir
 from edge_cl.methods.muon import orthogonalised
+from edge_cl.published.contract import Setup
+from edge_cl.scratch.recipe import ScratchRecipe
 from edge_cl.scratch.trainer import ScratchNetwork, Training
 from edge_cl.sources.images import from_array, to_square
 
@@ -83,3 +85,15 @@ def test_a_state_of_release_0_1_0_trains_on_and_sheds_what_muon_took_over():
     assert {key for key in after if key.endswith(hidden)} == {
         f"{part}/{hidden}" for part in ("student", "average", "body-muon/mean")
     }
+
+
+@pytest.mark.parametrize(("replay", "updates", "each"), [(6, 1, 6), (54, 1, 54), (114, 3, 38)])
+def test_a_large_replay_is_split_into_updates(replay, updates, each):
+    learner = ScratchRecipe(replay).build(Setup(2, buffer=200))
+    images = np.random.default_rng(0).integers(0, 256, (200, 32, 32, 3), np.uint8)
+    rows = {"id": -1 - np.arange(200), "label": np.arange(200) % 2, "key": np.zeros(200)}
+    learner.pass_over(of_pixels(images) | rows)
+    sizes = []
+    learner._network.student.register_forward_hook(lambda _, x, __: sizes.append(len(x[0])))
+    learner.learn(images[:10], rows["label"][:10])
+    assert sizes == updates * [10 + each]
