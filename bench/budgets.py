@@ -6,8 +6,8 @@ from pathlib import Path
 import common
 import splits
 
-MEMORIES = ("200MB", "400MB", "1.2GB", "2GB")
-RATES = (30, 100, 300)
+MEMORIES = ("200MB", "400MB", "1.2GB")
+RATES = (100, 300)
 
 
 def main() -> None:

@@ -10,8 +10,9 @@ import common
 LEARNERS = {
     "frozen": ["--method", "frozen"],
     "adapt": ["--method", "adapt"],
-    "rate-800": ["--rate", 800],
+    "rate-500": ["--rate", 500],
     "dinov2": ["--backbone", "dinov2-s"],
+    "dinov2-frozen-98px": ["--backbone", "dinov2-s", "--method", "frozen", "--image-size", 98],
 }
 
 
@@ -44,7 +45,7 @@ def main() -> None:
             common.edge_cl(
                 "learn", Path(scratch, f"cache-{name}"), photo, "--label", "warm", *options
             )
-            if arguments.peer_python and name == "grocery":
+            if arguments.peer_python:
                 script = Path(__file__).with_name("avalanche_slda.py")
                 peer = common.measure(arguments.peer_python, script, arguments.data / name)
                 results.add(data=name, method="avalanche", **peer.json, peak_mb=peer.peak_mb)

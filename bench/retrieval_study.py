@@ -1,4 +1,4 @@
-"""Uniform, ASER and MIR retrieval in `adapt` over five seeds, on a validation fold of grocery."""
+"""Uniform, ASER and MIR retrieval in `adapt` over five seeds, on grocery's validation folds."""
 
 import time
 from contextlib import nullcontext
@@ -17,9 +17,9 @@ from edge_cl.sources.images import to_square
 
 SIDE, SEEDS, FEWEST = 128, 5, 3
 SLOTS = {"small buffer": 200, "unbalanced": 400}
-# Uniform replays two more images a step, for the time that the others spend scoring.
+# Uniform replays three more images a step, for the time that the others spend scoring.
 CANDIDATES = {
-    "uniform": {"retrieval": "uniform", "replay": 18},
+    "uniform": {"retrieval": "uniform", "replay": 35},
     "aser": {"retrieval": "aser"},
     "mir": {"retrieval": "mir"},
     "aser, keeping typical images": {"retrieval": "aser"},
@@ -55,18 +55,18 @@ def lesson(classes: dict, case: str, rng: np.random.Generator) -> tuple[list, li
 
 def main() -> None:
     data = common.parser(__doc__).parse_args().data
-    train, validation = (
-        {label: [to_square(Image.open(p), SIDE) for p in paths] for label, paths in side.items()}
-        for side in splits.scene_folds(splits.by_class(data / "grocery/train"))[0]
-    )
-    questions, results = (
-        lesson(validation, "", np.random.default_rng(0)),
-        common.Results("retrieval"),
-    )
+    classes = splits.by_class(data / "grocery/train")
+    folds, results = splits.scene_folds(classes), common.Results("retrieval")
+    pictures = {p: to_square(Image.open(p), SIDE) for paths in classes.values() for p in paths}
     for case, slots in SLOTS.items():
         accuracies, seconds = np.zeros((2, len(CANDIDATES), SEEDS))
         for seed in range(SEEDS):
-            images, labels = lesson(train, case, np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            train, validation = (
+                {label: [pictures[path] for path in paths] for label, paths in side.items()}
+                for side in folds[seed % len(folds)]
+            )
+            (images, labels), questions = lesson(train, case, rng), lesson(validation, "", rng)
             for index, (name, options) in enumerate(CANDIDATES.items()):
                 update = keeping_typical_images() if "typical" in name else nullcontext()
                 with common.scratch() as model, update:
