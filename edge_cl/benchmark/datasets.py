@@ -5,6 +5,7 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
+from edge_cl.backbones.catalog import FROM_SCRATCH
 from edge_cl.benchmark import archives, image_files, scenarios
 from edge_cl.benchmark.config import RunConfig
 from edge_cl.benchmark.subsets import DataSet, Task
@@ -52,6 +53,14 @@ def fingerprint(data: str) -> str:
 
 
 def load_tasks(config: RunConfig) -> list[Task]:
+    tasks, side = _tasks(config), config.image_size
+    if side is None or config.backbone_name != FROM_SCRATCH:
+        return tasks  # A pretrained network scales its input itself.
+    resized = {part: part.resized(side) for task in tasks for part in task}
+    return [Task(resized[train], resized[test]) for train, test in tasks]
+
+
+def _tasks(config: RunConfig) -> list[Task]:
     layout, folder = locate(config.data)
     if layout == "core50":
         return image_files.read_core50(

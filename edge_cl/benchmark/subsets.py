@@ -5,12 +5,24 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from PIL import Image
+
+from edge_cl.sources.images import to_square
 
 
 class Images(Protocol):
     """An array, or files that are decoded when they are asked for."""
 
     def __getitem__(self, positions: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Resized:
+    source: Images
+    side: int
+
+    def __getitem__(self, positions: np.ndarray, /) -> np.ndarray:
+        return np.stack([to_square(Image.fromarray(x), self.side) for x in self.source[positions]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +43,11 @@ class Subset:
 
     def of_classes(self, classes: np.ndarray) -> "Subset":
         return self.pick(np.isin(self.labels, classes))
+
+    def resized(self, side: int) -> "Subset":
+        if side == self.side:
+            return self
+        return Subset(Resized(self.source, side), self.positions, self.labels)
 
     def batches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for start in range(0, len(self), size):

@@ -192,3 +192,13 @@ def test_a_cluster_finishes_when_a_worker_is_killed(images, tmp_path):
                 worker.wait()
     assert client.returncode == 0
     assert sorted(row["seed"] for row in rows) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("method", ["scratch", "er"])
+def test_an_image_size_above_the_images_own_is_used(images, method):
+    own, larger = (
+        bench(str(images), [method], buffers=[10], image_size=size, tasks=2, max_steps=3)[0]
+        for size in (None, 64)
+    )
+    assert (own["image_size"], larger["image_size"]) == (32, 64)
+    assert larger["flops"] > 2 * own["flops"]

@@ -126,16 +126,23 @@ def test_review_keeps_a_top_only_if_the_holdout_gains(model, monkeypatch):
     before = stored_files(model)
     monkeypatch.setattr("edge_cl.editing.review.FEWEST_BETWEEN_CHECKS", 64)
     monkeypatch.setattr("edge_cl.editing.review.PATIENCE", 1)
-    with monkeypatch.context() as patch:
-        patch.setattr("edge_cl.methods.top.TopTrainer.rates", (0.05, 0.05))
-        assert Learner(model).review(30).improved is False
+    monkeypatch.setattr("edge_cl.methods.top.TopTrainer.rates", (-0.01, 0))  # Uphill.
+    assert Learner(model).review(30).improved is False
     assert stored_files(model) == before
 
 
 def test_review_helps_a_model_that_had_too_few_steps(tmp_path, monkeypatch):
-    monkeypatch.setattr("edge_cl.editing.review.PATIENCE", 1)
-    learner, test = Learner(tmp_path, method="scratch", replay=6), digits(range(10), 100, 150)
-    learner.learn(*digits(range(10), 0, 45), order="given")
+    monkeypatch.setattr("edge_cl.editing.review.PATIENCE", 2)
+
+    def noisy(start, stop):
+        images, labels = digits(range(10), start, stop)
+        noise = np.random.default_rng(start).normal(0, 40, np.shape(images))
+        return list((images + noise).clip(0, 255).astype(np.uint8)), labels
+
+    learner, test = Learner(tmp_path, method="scratch", replay=6), noisy(100, 150)
+    with monkeypatch.context() as patch:  # As when the stream leaves no time.
+        patch.setattr("edge_cl.budget.pacer.Pacer.allows_steps", lambda pacer, _: pacer.steps < 3)
+        learner.learn(*noisy(0, 80))
     before = learner.evaluate(*test).accuracy
     assert learner.review(120).improved
     assert learner.evaluate(*test).accuracy > before
