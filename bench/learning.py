@@ -10,7 +10,7 @@ import common
 LEARNERS = {
     "frozen": ["--method", "frozen"],
     "adapt": ["--method", "adapt"],
-    "rate-500": ["--rate", 500],
+    "rate-650": ["--rate", 650],
     "dinov2": ["--backbone", "dinov2-s"],
     "dinov2-frozen-98px": ["--backbone", "dinov2-s", "--method", "frozen", "--image-size", 98],
 }

@@ -30,7 +30,8 @@ RUNS = {
     "offline": Run("offline", settings=(("epochs", 4),)),
     "scratch": Run("scratch"),
     "scratch-1000": Run("scratch", 1000),
-    "scratch-large": Run("scratch", settings=(("replayed", 114),), image_size=48),
+    "scratch-114": Run("scratch", settings=(("replayed", 114),)),
+    "scratch-114-48px": Run("scratch", settings=(("replayed", 114),), image_size=48),
     "cndpm": Run("cndpm", 1000, settings=SHORT_CNDPM),
 }
 

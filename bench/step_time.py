@@ -25,9 +25,10 @@ CASES = {
     "mir, float32": ("mir", {"mixed_precision": False}, "mir", 50),
     "scr": ("scr", {}, "scr", 20),
     "scr, float32": ("scr", {"mixed_precision": False}, "scr", 20),
-    "scratch-large": ("scratch", {"replayed": 114}, "scr", 20),
+    "scratch-114": ("scratch", {"replayed": 114}, "scr", 20),
+    "scratch-114-48px": ("scratch", {"replayed": 114}, "scr", 20),
 }
-SIDES = {"scratch-large": 48}
+SIDES = {"scratch-114-48px": 48}
 
 
 def our_step_ms(recipe, images: np.ndarray, labels: np.ndarray, steps: int, device: str) -> float:
@@ -53,12 +54,9 @@ def main() -> None:
     parser.add_argument("peer_python", help="a Python that has avalanche-lib")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-
-    def drawn(side: int) -> tuple[np.ndarray, np.ndarray]:
-        train = read_folders(arguments.data / "cifar100", side).train
-        return next(train.pick(np.random.default_rng(0).permutation(len(train))).batches(6000))
-
-    (images, labels), device = drawn(32), arguments.device
+    train, device = read_folders(arguments.data / "cifar100", 32).train, arguments.device
+    train = train.pick(np.random.default_rng(0).permutation(len(train)))
+    images, labels = next(train.batches(6000))
     results, peer_ms = common.Results("step_time" if device == "cpu" else "step_time_cuda"), {}
     with common.scratch() as scratch:
         arrays, script = Path(scratch, "images.npz"), Path(__file__).with_name("avalanche_steps.py")
@@ -74,7 +72,7 @@ def main() -> None:
             recipe = RECIPES[method]
             for setting, value in settings.items():
                 recipe = with_setting(recipe, setting, value)
-            sized = drawn(SIDES[name])[0] if name in SIDES else images
+            sized = next(train.resized(SIDES.get(name, 32)).batches(6000))[0]
             ours = our_step_ms(recipe, sized, labels, steps, device)
             results.add(
                 case=name,

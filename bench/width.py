@@ -73,7 +73,7 @@ def time_case(case: Case, models: list[Path], warm: Learner, photo: Path) -> dic
 
 def main() -> None:
     parser = common.parser(__doc__)
-    parser.add_argument("--without-many", action="store_true", help=f"skip the {MANY:,} images")
+    parser.add_argument("--only", default="", help="just the cases with this in their name")
     arguments = parser.parse_args()
     photos = [path for part in ("train", "test") for path in _photos(arguments.data, part)]
     photos = list(np.random.default_rng(0).permutation(photos))
@@ -103,10 +103,10 @@ def main() -> None:
                     lambda twin, other=original: twin.merge(twin.path, other),
                 ),
                 Case("forget", ["0"], lambda twin: twin.forget("0")),
+                on_images("60 images", manifest("some", photos[-67:-7], classes))[-1],
+                *on_images(f"{MANY:,} images", manifest("many", many, classes)),
             ]
-            if not arguments.without_many:
-                cases += on_images(f"{MANY:,} images", manifest("many", many, classes))
-            for case in cases:
+            for case in (case for case in cases if arguments.only in case.name):
                 results.add(case=case.name, classes=classes, **time_case(case, models, warm, photo))
 
 
