@@ -32,6 +32,8 @@ cuda: setup
 	$(BIN)/pytest tests/backbones/test_cuda.py tests/backbones/test_recording.py
 	$(BIN)/python bench/step_time.py "$$DATA" "$$PEER" --device cuda
 	$(BIN)/python bench/decoded.py "$$DATA" --device cuda
+	$(BIN)/edge-cl bench --data "$$DATA/cifar100" --method scratch --replay 152 --image-size 64 \
+		--buffer 5000 --tasks 20 --final-only --device cuda
 
 lint: setup
 	$(BIN)/ruff check .

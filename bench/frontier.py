@@ -10,6 +10,7 @@ from matplotlib.ticker import LogLocator
 
 GROCERY_IMAGES, CIFAR_STEPS = 2640, 5000
 PUBLISHED = {"er": 17.0, "mir": 18.2, "scr": 37.4}
+NAMES = {"avalanche": "Avalanche SLDA", "adapt": "default", "dinov2": "DINOv2-S"}
 OURS, PEER = "#0b6e99", "#b5541c"
 
 
@@ -31,7 +32,7 @@ def main() -> None:
     for row in rows("learning"):
         if row.get("data") == "grocery":
             is_peer = row["method"] == "avalanche"
-            name = "Avalanche SLDA" if is_peer else row["method"].replace("rate-", "--rate ")
+            name = NAMES.get(row["method"], row["method"].replace("rate-", "--rate "))
             seconds = GROCERY_IMAGES / row["images_per_second"]
             mark(pretrained, name, seconds, 100 * row["accuracy"], PEER if is_peer else OURS)
     accuracies = {row["run"]: 100 * row["accuracy"] for row in rows("published")}

@@ -75,7 +75,8 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
 
 def _streaming(shape: Shape) -> int:
     sizes = shape.footprint
-    each = sizes.window_share * sizes.top_activation_bytes + 8 * sizes.latent_bytes
+    before_cutting = 8 * sizes.latent_bytes * (sizes.window_share < 1)  # Two copies in float.
+    each = sizes.window_share * sizes.top_activation_bytes + before_cutting
     training = int((1 + sizes.replayed_for_each) * shape.batch * each)
     return 3 * images_in_flight(shape.threads) * _sample_bytes(shape) + training
 

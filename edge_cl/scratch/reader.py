@@ -10,7 +10,9 @@ from edge_cl.methods.discriminant import Discriminant, Linear, typical_gap
 from edge_cl.methods.familiarity import unit
 from edge_cl.methods.statistics import Statistics
 
-HEAD_SHARE, HALF_TRAINED_STEPS = 0.55, 200
+# The fewer slots a class has, the less the discriminant knows.
+SLOTS_A_CLASS, HEAD_SHARES = (10, 50), (0.85, 0.55)
+HALF_TRAINED_STEPS = 200
 
 
 class HeadAndDiscriminant(Discriminant):
@@ -21,7 +23,8 @@ class HeadAndDiscriminant(Discriminant):
         means, met = statistics.means, head.any(1)
         if met.sum() > 1:
             scores = means[met] @ unit(head[met]).T
-            self._share = HEAD_SHARE * steps / (steps + HALF_TRAINED_STEPS)
+            share = float(np.interp(statistics.counts.mean(), SLOTS_A_CLASS, HEAD_SHARES))
+            self._share = share * steps / (steps + HALF_TRAINED_STEPS)
             self._gain = self._share / typical_gap(scores)
             self._level = float(np.median(scores.diagonal()))
             weights, bias = self._stand_ins(means)
