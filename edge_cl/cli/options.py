@@ -52,7 +52,7 @@ OPTIONS = [
     click.option(
         "--replay",
         type=int,
-        help=f"Images replayed at each step.  [default: usually 32; {SCRATCH_REPLAYED} for scratch]",
+        help=f"Images replayed at each step.  [default: 32 or 16; {SCRATCH_REPLAYED} for scratch]",
     ),
     device_option,
 ]
