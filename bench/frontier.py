@@ -10,7 +10,13 @@ from matplotlib.ticker import LogLocator
 
 GROCERY_IMAGES, CIFAR_STEPS = 2640, 5000
 PUBLISHED = {"er": 17.0, "mir": 18.2, "scr": 37.4}
-NAMES = {"avalanche": "Avalanche SLDA", "adapt": "default", "dinov2": "DINOv2-S"}
+NAMES = {
+    "avalanche": "Avalanche SLDA",
+    "adapt": "default",
+    "dinov2": "DINOv2-S",
+    "scratch-114": "--replay 114",
+    "scratch-114-48px": "and 48 px",
+}
 OURS, PEER = "#0b6e99", "#b5541c"
 
 
@@ -39,7 +45,8 @@ def main() -> None:
     for row in rows("step_time"):
         name = row["case"]
         if name in accuracies and (name in PUBLISHED or name.startswith("scratch")):
-            mark(scratch, name, CIFAR_STEPS * row["step_ms"] / 1000, accuracies[name], OURS)
+            seconds = CIFAR_STEPS * row["step_ms"] / 1000
+            mark(scratch, NAMES.get(name, name), seconds, accuracies[name], OURS)
         if name in PUBLISHED:
             seconds = CIFAR_STEPS * row["peer_step_ms"] / 1000
             mark(scratch, f"Avalanche {name}", seconds, PUBLISHED[name], PEER, hollow=True)
