@@ -26,7 +26,7 @@ def rows(name: str) -> list[dict]:
 
 def mark(axes, name: str, seconds: float, accuracy: float, colour: str, *, hollow=False) -> None:
     axes.scatter(seconds, accuracy, 45, edgecolor=colour, facecolor="white" if hollow else colour)
-    offset = (0, -14) if colour == PEER else (0, 7)
+    offset = (0, -14) if colour == PEER or name.startswith("--r") else (0, 7)
     axes.annotate(
         name, (seconds, accuracy), offset, textcoords="offset points", ha="center", color=colour
     )
