@@ -113,7 +113,7 @@ class Options:
 def scratch_updates(replayed: int) -> tuple[int, int]:
     """How many updates a step of `scratch` makes, and the images replayed in each.
 
-    One large update would only memorise the buffer. Several show the new images in more views.
+    Several show the new images in more views, where one large one would repeat only the buffer.
     """
     updates = max(1, round(replayed / SCRATCH_REPLAYED))
     return updates, math.ceil(replayed / updates)

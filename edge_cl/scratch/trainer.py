@@ -97,7 +97,7 @@ class ScratchNetwork:
             head = self._average_head
             head.grow(logits.shape[1])
             head.weight.lerp_(self.head.weight, self._share())
-            half = math.ceil(len(logits) / 2)  # Teaching the rest too costs more than it gains.
+            half = math.ceil(len(logits) / 2)  # Halves the average's pass.
             taught = head.logits(self._average_pass(batch.inputs[:half]), head.weight)
         return loss + self._training.distillation * distillation(logits[:half], taught)
 
