@@ -11,6 +11,7 @@ SCRATCH_REPLAYED = 38
 DEVICES = ("auto", "cpu", "cuda")
 FITS = ("stretch", "pad", "centre")
 USUAL_FIT = "stretch"
+USUAL_REJECT_RATE, MOST_REJECT_RATE = 0.02, 0.5
 USUAL_SLOTS = (2000, 5000)  # The more, the smaller a latent is.
 
 
@@ -42,6 +43,8 @@ class Settings:
     crop: str | None = None
     fit: str = USUAL_FIT
     white_level: int | None = None  # From the first deep images that the model learns.
+    # Free to change: the share of new images of taught classes that are called unknown.
+    reject_rate: float = USUAL_REJECT_RATE
 
     @property
     def traits(self) -> Method:
@@ -83,6 +86,7 @@ class Options:
     replay: int | None = None
     fit: str | None = None
     like: str | None = None
+    reject_rate: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, tuple(METHODS))
@@ -103,6 +107,13 @@ class Options:
             isinstance(self.rate, int | float) and 0 < self.rate < math.inf
         ):
             raise EdgeCLError(f"The rate must be above 0 images a second, not {self.rate}.")
+        if self.reject_rate is not None and not (
+            isinstance(self.reject_rate, int | float) and 0 < self.reject_rate <= MOST_REJECT_RATE
+        ):
+            raise EdgeCLError(
+                f"The reject rate must be a share above 0 and at most {MOST_REJECT_RATE}, not "
+                f"{self.reject_rate}. For 5%, give 0.05."
+            )
         self._check_replay_options(self.method)
         if self.method and self.backbone in catalogue.UNTRAINED and not self.traits.holds_pictures:
             raise EdgeCLError(f"The method {self.method} needs a pretrained backbone.")

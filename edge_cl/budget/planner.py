@@ -28,7 +28,7 @@ from edge_cl.budget.ranking import Option, best_at_rate, merit
 from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
 from edge_cl.catalogue import METHODS, RETRIEVALS, BackboneSpec, Footprint
 from edge_cl.errors import BudgetError
-from edge_cl.settings import USUAL_FIT, Options, Settings
+from edge_cl.settings import USUAL_FIT, USUAL_REJECT_RATE, Options, Settings
 from edge_cl.sources.camera_level import white_level_of
 from edge_cl.sources.item import Item
 from edge_cl.store.schema import Role
@@ -203,6 +203,8 @@ class Planner:
             fit=self._stored.settings.fit if self._stored else options.fit or USUAL_FIT,
             white_level=(self._stored and self._stored.settings.white_level)
             or white_level_of(self._items, self._compute(shape).decoding),
+            reject_rate=options.reject_rate
+            or (self._stored.settings.reject_rate if self._stored else USUAL_REJECT_RATE),
         )
 
     def _explain(self, chosen: Option, allowed: list[Candidate]) -> None:

@@ -7,7 +7,7 @@ import click
 
 from edge_cl.catalogue import DEFAULT_BACKBONE, DEFAULT_IMAGE_SIZE, METHODS, RETRIEVALS, SHORT_NAMES
 from edge_cl.cli.shared import device_option
-from edge_cl.settings import FITS, SCRATCH_REPLAYED, USUAL_FIT, USUAL_SLOTS
+from edge_cl.settings import FITS, SCRATCH_REPLAYED, USUAL_FIT, USUAL_REJECT_RATE, USUAL_SLOTS
 
 OPTIONS = [
     click.option(
@@ -58,6 +58,13 @@ OPTIONS = [
         "--replay",
         type=int,
         help=f"Images replayed at each step.  [default: 32 or 16; {SCRATCH_REPLAYED} for scratch]",
+    ),
+    click.option(
+        "--reject-rate",
+        type=float,
+        metavar="SHARE",
+        help="How many new images of taught classes may be called unknown.  "
+        f"[default: {USUAL_REJECT_RATE}]",
     ),
     device_option,
 ]
