@@ -190,11 +190,13 @@ class Learner:
         camera: str | os.PathLike[str] | None = None,
         fps: float = 5,
         on_answer: Callable[[dict[str, Any]], None] = lambda answer: None,
+        **serving: Any,
     ) -> Live:
         """Use it in a `with` block: it answers at once, and learns on a thread of its own."""
         self._predictor = None
         self._writer.release()
-        return Live(ModelFolder(self._folder.root), self._options, watch, camera, fps, on_answer)
+        folder = ModelFolder(self._folder.root)
+        return Live(folder, self._options, watch, camera, fps, on_answer, **serving)
 
     def review(self, seconds: float = 60) -> Reviewed:
         """Train on the buffer for up to this long, and keep the result only if it is better."""

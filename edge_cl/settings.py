@@ -23,6 +23,7 @@ class Preprocessing:
     crop: str | None = None
     fit: str = USUAL_FIT
     white_level: int | None = None  # Of images deeper than 8 bits that do not state their own.
+    is_moved: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Settings:
     crop: str | None = None
     fit: str = USUAL_FIT
     white_level: int | None = None  # From the first deep images that the model learns.
+    is_moved: bool = False  # Whether it has learnt through another crop too.
     # Free to change: the share of new images of taught classes that are called unknown.
     reject_rate: float = USUAL_REJECT_RATE
 
@@ -52,7 +54,7 @@ class Settings:
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return Preprocessing(self.image_size, self.crop, self.fit, self.white_level)
+        return Preprocessing(self.image_size, self.crop, self.fit, self.white_level, self.is_moved)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Workload(NamedTuple):
     known_images: int
     classes: int  # After this command.
     is_live: bool = False  # Whether it answers while it learns.
+    beside: int = 0  # Bytes that the process holds for other things: more models, or a server.
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
         "torch": 0,
     }
     if work.is_live:
-        parts["runtime"] += LINE_COPIES * SHORT_LINE
+        parts["runtime"] += LINE_COPIES * SHORT_LINE + work.beside
         widths = sizes.features, bool(slots) * sizes.embedding
         parts["statistics"] += sum(4 * width * (width + 3 * work.classes) for width in widths)
         parts["networks"] += 2 * bool(slots) * sizes.top_bytes

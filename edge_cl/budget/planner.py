@@ -203,6 +203,7 @@ class Planner:
             fit=self._stored.settings.fit if self._stored else options.fit or USUAL_FIT,
             white_level=(self._stored and self._stored.settings.white_level)
             or white_level_of(self._items, self._compute(shape).decoding),
+            is_moved=bool(self._stored and self._stored.settings.is_moved),
             reject_rate=options.reject_rate
             or (self._stored.settings.reject_rate if self._stored else USUAL_REJECT_RATE),
         )

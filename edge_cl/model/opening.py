@@ -32,13 +32,14 @@ class Opener:
         `live` plans for one that will learn for long, and answer meanwhile.
         """
         self._options, self._steady, self.is_live = options, steady, live
+        self.beside = 0  # Bytes of a live budget that other things take.
         # In a user's program, the budget comes on top of what that program holds.
         self._host_bytes = max(0, process_memory.resident_bytes() - INTERPRETER)
 
     def plan(self, items: list[Item], stored: Snapshot | None, *, must_fit: bool = True) -> Plan:
         labels = {item.label for item in items}.union(stored.labels if stored else ())
         known = max(stored.images if stored else 0, STEADY_IMAGES * (self._steady or self.is_live))
-        work = Workload(len(items), known, len(labels), self.is_live)
+        work = Workload(len(items), known, len(labels), self.is_live, self.beside)
         planner = Planner(self._options, detect(), work, items, stored)
         plan = planner.plan(timed=self._steady, must_fit=must_fit)
         is_news = not (self._steady or (stored and stored.facts.settings == plan.settings))

@@ -57,6 +57,7 @@ class Writer:
         self.hyperparameters: dict[str, Any] = {}
         # Long verbs call it between their steps. It may `add` lessons too.
         self.may_go_on: Callable[[], bool] = lambda: True
+        self.on_commit: Callable[[Solution], None] = lambda solution: None
         self._model: Model | None = None
         self._is_holding = False
         self._undone_as: str | None = None  # The command that the next change will start.
@@ -163,6 +164,19 @@ class Writer:
             self._commit(erasing=True)
             return report
 
+    def move(self, crop: str | None) -> None:
+        """While holding: look at another region from now on, and keep what was learnt."""
+        model = self.model
+        settings = replace(model.plan.settings, crop=crop, is_moved=bool(model.labels))
+        model.plan = replace(model.plan, settings=settings)
+        if model.labels:
+            self.clock.note_change()
+            self.save()
+
+    def end_step(self) -> None:
+        """The next single lesson starts a new step of `undo`."""
+        self._command_ends = -math.inf
+
     def review(self, seconds: float) -> Reviewed:
         with self._command("review") as model:
             report = review(model, seconds, self.opener.pacer(model.plan), self.may_go_on)
@@ -187,6 +201,8 @@ class Writer:
             # Other copies may hold what was undone, so it keeps a merge base, as a copy would.
             ancestry = replace(before.verified().facts.ancestry, home="")
             before.facts = replace(before.facts, ancestry=ancestry, undo=now.as_undo_point("undo"))
+            region = {key: getattr(now.facts.settings, key) for key in ("crop", "is_moved")}
+            before.facts = replace(before.facts, settings=replace(before.facts.settings, **region))
             self.folder.commit(before, parent=now)
             if self._is_holding:
                 self._reload()
@@ -311,6 +327,7 @@ class Writer:
         self.folder.commit(snapshot, parent=parent, erasing=erasing)
         model.snapshot, model.is_changed = snapshot, False
         self.clock.note_saved()
+        self.on_commit(solution)
         return solution
 
     def _class_of(self, label: str) -> int:

@@ -110,6 +110,8 @@ def load(
             return _shorten(hashlib.sha256(pixels.tobytes()).digest()), pixels
         with files.open_binary(item.path) if picture is None else io.BytesIO(picture) as file:
             digest_file(file, digest)
+            if preprocessing.is_moved:  # Or a correction would subtract what was never added.
+                digest.update(str(preprocessing.crop).encode())
             if (sample_id := _shorten(digest.digest())) in known:
                 return sample_id, None
             return sample_id, images.decode(file, preprocessing, memory)

@@ -12,6 +12,7 @@ from edge_cl.store.snapshot import DATA, FILE_NAME
 
 CURRENT, PREVIOUS, SIGHTINGS = "manifest.json", "previous.json", "sightings"
 UNFINISHED = "unfinished"  # Until the first commit, so that its data is known to be worthless.
+REGION, REGIONS = "region.json", "regions"  # From the page of `run`; they may precede any lesson.
 BESIDE_THE_DATA = (SIGHTINGS, UNFINISHED, GATE, LOCK)
 
 
@@ -46,7 +47,7 @@ def refuse_unless_writable(root: Path) -> None:
         return
     refuse_lost_manifest(root)
     if root.is_dir():
-        ours = {root / name for name in (DATA, *BESIDE_THE_DATA, "lost+found")}
+        ours = {root / name for name in (DATA, *BESIDE_THE_DATA, REGION, REGIONS, "lost+found")}
         ours |= {*root.glob(".*"), *root.glob(journal.PATTERN), *temporary_files(root)}
         ours |= {root / DATA / name for name in data_files(root)}
         if ours >= {*root.iterdir(), *(root / DATA).glob("*")}:

@@ -109,7 +109,7 @@ class StoredStatistics(NamedTuple):
 # The key of each field, in the order of the fields.
 KEYS = {
     Settings: "method backbone image_size depth retrieval buffer batch replayed replay_steps seed "
-    "crop fit white_level reject_rate",
+    "crop fit white_level is_moved reject_rate",
     Budget: "profile memory rate threads buffer replay",
     Footprint: "features embedding latent_bytes backbone_bytes top_bytes trained_bytes "
     "largest_activation_bytes top_activation_bytes backbone_flops top_flops window_share",
@@ -197,7 +197,7 @@ def _from_format_1(state: Document) -> Document:
     facts = {"buffer": _encoded(BufferUse()), "replay_owed": 0, "undo": None} | state["facts"]
     files, lineage, undo = dict(state["files"]), facts["lineage"], facts["undo"]
     facts["settings"] = facts["settings"] | {"fit": "centre", "white_level": None}
-    facts["settings"]["reject_rate"] = USUAL_REJECT_RATE
+    facts["settings"] |= {"is_moved": False, "reject_rate": USUAL_REJECT_RATE}
     unmeasured = 0.0 if facts["settings"]["method"] == "adapt" else 1.0
     facts["footprint"] = {"window_share": unmeasured} | facts["footprint"]
     facts["classes"] = {entry["label"]: entry["images"] for entry in facts["classes"]}
