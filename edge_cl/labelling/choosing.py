@@ -1,0 +1,96 @@
+"""Order a pool of images by how much a label for each would teach.
+
+It is greedy facility location: each pick is the image that best stands for those which no earlier
+pick and no learnt image resembles. An image counts for more, the less sure the model is of it.
+"""
+
+import heapq
+
+import numpy as np
+
+from edge_cl.classifier.discriminant import floored_spread
+from edge_cl.classifier.novelty import unit
+
+SKETCH_WIDTH, ROWS_AT_ONCE = 512, 128
+LEAST_DOUBT = 0.02  # A model can be sure and wrong, and one with a single class is always sure.
+DOUBT_OF_UNKNOWN = 1.0
+
+
+def most_useful(
+    features: np.ndarray,
+    count: int,
+    *,
+    probabilities: np.ndarray | None = None,
+    familiarity: np.ndarray | None = None,
+    taught: np.ndarray | None = None,
+    weights: np.ndarray | float = 1.0,
+) -> np.ndarray:
+    """The numbers of up to `count` rows, the most useful first. Memory is 4 bytes for each pair.
+
+    `taught` has the features of learnt images, and `weights` the images that each row stands for.
+    """
+    if not len(features):
+        return np.empty(0, int)
+    sketcher = Sketcher(features)
+    points = directions = unit(sketcher.sketch(features))
+    covered = np.full(len(points), -1, np.float32)
+    if taught is not None and len(taught):
+        covered = (directions @ unit(sketcher.sketch(taught)).T).max(1)
+    if probabilities is not None:
+        # Two images are more alike if the model hesitates between the same classes for both.
+        roots = np.sqrt(probabilities, dtype=np.float32)
+        points, covered = np.hstack([directions, roots]), covered + roots.max(1)
+    need = np.ones(len(points), np.float32)
+    need *= weights * doubt(probabilities, familiarity)
+    return _greedy_cover(points @ points.T, covered, need, min(count, len(points)))
+
+
+def doubt(probabilities: np.ndarray | None, familiarity: np.ndarray | None) -> np.ndarray | float:
+    """High where the two likeliest classes are close, and where an image is like nothing taught."""
+    total: np.ndarray | float = LEAST_DOUBT
+    if probabilities is not None and probabilities.shape[1] > 1:
+        second, best = np.partition(probabilities, -2, axis=1)[:, -2:].T.astype(np.float32)
+        total = total + 1 - (best - second)
+    if familiarity is not None:
+        total = total + DOUBT_OF_UNKNOWN * (familiarity < 1)
+    return total
+
+
+class Sketcher:
+    """Standardises features by a pool's own spread, and shortens them by a count sketch."""
+
+    def __init__(self, pool: np.ndarray) -> None:
+        self._centre = pool.mean(0, np.float32)
+        squares = sum(np.square(rows - self._centre).sum(0) for rows in _pieces(pool))
+        signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), pool.shape[1])
+        self._scale = signs / floored_spread(np.asarray(squares) / len(pool))
+
+    def sketch(self, features: np.ndarray) -> np.ndarray:
+        sketches = np.zeros((len(features), SKETCH_WIDTH), np.float32)
+        for rows, sums in zip(_pieces(features), _pieces(sketches), strict=True):
+            standard = (rows - self._centre) * self._scale
+            for start in range(0, standard.shape[1], SKETCH_WIDTH):
+                part = standard[:, start : start + SKETCH_WIDTH]
+                sums[:, : part.shape[1]] += part
+        return sketches
+
+
+def _pieces(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE)]
+
+
+def _greedy_cover(
+    likeness: np.ndarray, covered: np.ndarray, need: np.ndarray, count: int
+) -> np.ndarray:
+    """A gain can only fall, so only the leader's is ever worked out again (Minoux's lazy rule)."""
+    queue = [(-np.inf, row) for row in range(len(likeness))]
+    picks: list[int] = []
+    while len(picks) < count:
+        _, row = heapq.heappop(queue)
+        gain = float(np.maximum(likeness[row] - covered, 0) @ need)
+        if queue and gain < -queue[0][0]:
+            heapq.heappush(queue, (-gain, row))
+        else:
+            picks.append(row)
+            covered = np.maximum(covered, likeness[row])
+    return np.array(picks, int)
