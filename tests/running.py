@@ -2,9 +2,11 @@
 
 import json
 import queue
+import re
 import signal
 import subprocess
 import threading
+from itertools import takewhile
 
 import pytest
 from support import EDGE_CL
@@ -24,7 +26,14 @@ class Running:
         self.answers = queue.Queue()
         self.collector = threading.Thread(target=self._collect, daemon=True)
         self.collector.start()
-        assert any(line == "Ready.\n" for line in self.process.stderr)
+        self.notices = "".join(takewhile("Ready.\n".__ne__, iter(self._notice, None)))
+        link = re.search(r"^Open (\S+)/(?:#token=(\S+))?$", self.notices, re.M)
+        self.url, self.token = link.groups() if link else (None, None)
+
+    def _notice(self):
+        line = self.process.stderr.readline()
+        assert line, "edge-cl run ended before it was ready"
+        return line
 
     def _collect(self):
         for line in self.process.stdout:

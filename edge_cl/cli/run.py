@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import re
 import stat
 import sys
 import threading
@@ -15,11 +16,14 @@ from edge_cl.learner import Learner
 from edge_cl.system.signals import deferred_interrupts
 
 SIGNAL_CHECK_SECONDS = 0.1
+SERVING = (
+    "watch", "camera", "fps", "http", "token", "cert", "key", "changes", "hold", "mqtt", "mqtt_ca",
+)  # fmt: skip
 log = logging.getLogger(__name__)
 
 
 @click.command()
-@shared.model_argument
+@click.argument("models", metavar="MODEL...", type=shared.PATH, nargs=-1, required=True)
 @shared.path_option(
     "--watch", "DIR", "A drop folder: a sub-folder is a label, and a loose file a question."
 )
@@ -27,12 +31,30 @@ log = logging.getLogger(__name__)
     "--camera", metavar="SOURCE", help="A device, its number, a video, a URL, a pipe or -."
 )
 @click.option("--fps", type=float, default=5, show_default=True, help="Camera frames to look at.")
+@click.option("--http", metavar="[HOST:]PORT", help="Serve the page, and programs over HTTP.")
+@click.option(
+    "--token",
+    envvar="EDGE_CL_TOKEN",
+    show_envvar=True,
+    help="What HTTP requests must send. With a HOST, one is made if need be.",
+)
+@shared.path_option("--cert", "FILE", "A certificate, to serve HTTPS.")
+@shared.path_option("--key", "FILE", "The certificate's private key.")
+@click.option("--changes", is_flag=True, help="Print changes of state, and not every frame.")
+@click.option(
+    "--hold",
+    type=int,
+    metavar="N",
+    help="Answers for which a new state must hold.  [default: 2 seconds' worth, and at least 3]",
+)
+@click.option("--mqtt", metavar="URL", help="Publish each state to mqtt[s]://[USER@]HOST[:PORT].")
+@shared.path_option("--mqtt-ca", "FILE", "The authority that signed the broker's certificate.")
 @learner_options
 @like_option
 @seed_option
 @click.option("--json", is_flag=True, expose_value=False, help="It always prints JSON.")
-def run(model: Path, watch: Path | None, camera: str | None, fps: float, **settings: Any) -> None:
-    """Predict and learn until stopped, reading and writing JSON lines.
+def run(models: tuple[Path, ...], **settings: Any) -> None:
+    """Predict and learn until stopped: from JSON lines, a camera, a folder or HTTP.
 
     \b
     {"id": 1, "path": "a.jpg"}                     a question
@@ -41,8 +63,14 @@ def run(model: Path, watch: Path | None, camera: str | None, fps: float, **setti
 
     \b
     edge-cl run shop/ --watch inbox/
+    edge-cl run door/ bins/ --camera 0 --http 8080
     """
-    reads_lines = camera != "-" and _has_input()
+    if any(re.match(r"\w\w+:/", model.as_posix()) for model in models):
+        raise click.UsageError(
+            "A MODEL is a folder, not an address. Is --camera or --mqtt missing?"
+        )
+    how = {name: settings.pop(name) for name in SERVING}
+    reads_lines = how["camera"] != "-" and _has_input()
     printing = threading.Lock()
 
     def emit(answer: dict[str, Any]) -> None:
@@ -55,10 +83,10 @@ def run(model: Path, watch: Path | None, camera: str | None, fps: float, **setti
         # Not sys.stdin, whose lock would block the interpreter's exit.
         for answer in live.answer_lines(os.fdopen(0, "rb", closefd=False)):
             emit(answer)
-        if not (watch or camera):
+        if not (how["watch"] or how["camera"] or how["http"]):
             live.ended.set()
 
-    starting = Learner(model, **settings).run(watch=watch, camera=camera, fps=fps, on_answer=emit)
+    starting = Learner(models[0], **settings).run(others=models[1:], on_answer=emit, **how)
     with deferred_interrupts(passed_on=False) as interrupts, starting as live:
         log.info("Ready.")
         if reads_lines:

@@ -2,19 +2,19 @@
 
 import logging
 import math
+import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
+from PIL import Image
 
 from edge_cl.errors import BudgetError, EdgeCLError, UnreadableImageError
-from edge_cl.live.handler import RequestHandler
 from edge_cl.sources import video
-from edge_cl.sources.item import Item
 from edge_cl.sources.video_reader import MOST_BAD_PACKETS, VideoReader
 from edge_cl.system.compute import DecodingMemory
 
@@ -27,10 +27,17 @@ PIPE_OPTIONS = PROMPT_START | {"protocol_whitelist": "file,pipe"}
 log = logging.getLogger(__name__)
 
 
+class Shot(NamedTuple):
+    number: int  # From 1.
+    name: str
+    image: Image.Image
+
+
 class Camera:
     """One thread reads. Another answers the newest frame, so a slow answer causes no lag."""
 
-    def __init__(self, source: str, fps: float) -> None:
+    def __init__(self, source: str, fps: float, *, loops: bool = False) -> None:
+        """`loops` has a video file start again at its end."""
         if not (isinstance(fps, int | float) and 0 < fps < math.inf):
             raise EdgeCLError(f"The frames a second must be above 0, not {fps}.")
         self._source = f"/dev/video{source}" if source.isdecimal() else source
@@ -40,18 +47,22 @@ class Camera:
         self._is_file = not self._is_url and Path(self._source).is_file()
         is_device = self._source.startswith("/dev/")  # Which may be plugged in later.
         if not (self._is_url or is_device or source == "-" or Path(source).exists()):
-            raise EdgeCLError(f"{source} does not exist. Name a device, a video, a pipe or a URL.")
-        self._gap = 1 / fps
-        self._lesson: tuple[str | None, float] = None, 0.0
-        self._newest: Item | None = None
-        self._has_ended = False
+            shown = re.sub(".*@", "…@", source)  # It may be a mistyped address.
+            raise EdgeCLError(f"{shown} does not exist. Name a device, a video, a pipe or a URL.")
+        self._gap, self._loops = 1 / fps, loops and self._is_file
+        self.newest: Shot | None = None
+        self.is_lost = False
+        self.on_lost_or_found: Callable[[], None] = lambda: None
+        self._offered_at, self._is_unanswered, self._has_ended = -math.inf, False, False
         self._arrived = threading.Condition()
 
-    def teach(self, label: str | None, seconds: float) -> None:
-        self._lesson = label, time.monotonic() + seconds
+    def repeat(self) -> None:
+        """Have the newest frame answered again now, unless the next one is overdue."""
+        with self._arrived:
+            self._is_unanswered |= time.monotonic() - self._offered_at < self._gap
+            self._arrived.notify()
 
     def read(self, ended: threading.Event, memory: DecodingMemory) -> None:
-        is_lost = False
         while not ended.is_set():
             frames, problem = self._play(ended, memory)
             if self._is_file or self._source == "-":
@@ -61,27 +72,26 @@ class Camera:
                     )
                 if problem:
                     raise EdgeCLError(f"{self._name} broke off after {frames} frames: {problem}.")
-                break
-            if (frames or not is_lost) and not ended.is_set():
+                if not self._loops:
+                    break
+            elif not (self.is_lost or ended.is_set()):
                 log.warning("Lost %s: %s. Opening it again.", self._name, problem or "it ended")
-            is_lost = True
-            ended.wait(REOPEN_SECONDS)
+                self.is_lost = True
+                self.on_lost_or_found()
+            ended.wait(self._gap if self._loops else REOPEN_SECONDS)
         with self._arrived:
             self._has_ended = True
             self._arrived.notify()
 
-    def answer(self, handler: RequestHandler, emit: Callable[[dict[str, Any]], None]) -> None:
-        """Until the video ends."""
+    def shots(self) -> Iterator[Shot]:
+        """Always the newest, until the video ends."""
         while True:
             with self._arrived:
-                self._arrived.wait_for(lambda: self._newest or self._has_ended)
-                item, self._newest = self._newest, None
-            if item is None:
+                self._arrived.wait_for(lambda: self._is_unanswered or self._has_ended)
+                shot, self._is_unanswered = self._is_unanswered and self.newest, False
+            if not shot:
                 return
-            try:
-                emit(handler.answer(item))
-            except EdgeCLError as error:
-                emit({"path": item.path, "error": str(error)})
+            yield shot
 
     def _play(self, ended: threading.Event, memory: DecodingMemory) -> tuple[int, str | None]:
         """Return how many frames came, and the problem if one stopped them."""
@@ -123,11 +133,14 @@ class Camera:
             )
         return memory.set_aside(size)
 
-    def _offer(self, name: str, image: Any) -> None:
-        label, until = self._lesson
+    def _offer(self, name: str, image: Image.Image) -> None:
         with self._arrived:
-            self._newest = Item(name, label if time.monotonic() < until else None, image)
+            self.newest = Shot(self.newest.number + 1 if self.newest else 1, name, image)
+            self._offered_at, self._is_unanswered = time.monotonic(), True
             self._arrived.notify()
+        if self.is_lost:
+            self.is_lost = False
+            self.on_lost_or_found()
 
     def _open(self) -> VideoReader:
         source, path = self._source, Path(self._source)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_cl.errors import EdgeCLError, UnreadableImageError
+from edge_cl.live.errors import TryAgainError
 from edge_cl.live.handler import RequestHandler
 from edge_cl.live.worker import Taught, Worker
 from edge_cl.sources import folders
@@ -48,9 +49,9 @@ class DropFolder:
         self._seen, self._emit = seen, emit
         self._sightings: dict[str, Sighting] = {}
         self._is_settled = False
-        self._withheld: list[dict[str, Any]] = []
 
     def watch(self, ended: threading.Event) -> None:
+        """Keep the model's lock until this returns: a survey is recorded after its last answer."""
         pause = 0.0
         while not ended.wait(pause):
             started = time.monotonic()
@@ -58,27 +59,13 @@ class DropFolder:
             pause = max(POLL_SECONDS, (time.monotonic() - started) / MOST_SHARE_POLLING)
             for item in sorted(ready, key=lambda item: item.label is not None):  # Questions first.
                 if not self._handle(item, self._sightings[item.path], ended):
-                    self._release()
                     return
             # Until a file has been read, it may hold a picture that seems to have left its label.
             if ready or not (self._is_settled or any(s.due for s in self._sightings.values())):
                 self._settle()
-            self._release()
-
-    def _report(self, answer: dict[str, Any]) -> None:
-        """The first survey's last answer waits for its record, as a stop may follow at once."""
-        self._release()
-        self._withheld.append(answer)
-        if self._seen.has_surveyed:
-            self._release()
-
-    def _release(self) -> None:
-        while self._withheld:
-            self._emit(self._withheld.pop())
 
     def _settle(self) -> None:
-        with suppress(EdgeCLError), self._handler.serving():  # Unless it is stopping.
-            self._seen.settle(mark for each in self._sightings.values() for mark in each.marks)
+        self._seen.settle(mark for each in self._sightings.values() for mark in each.marks)
         self._is_settled = True
 
     def _scan(self) -> list[Item]:
@@ -109,14 +96,16 @@ class DropFolder:
                 return False
             try:
                 item = item._replace(label=item.label and clean(item.label))
-                self._report(self._handler.answer(item, teach=partial(self._teach, sighting)))
+                self._emit(self._handler.answer(item, teach=partial(self._teach, sighting)))
+            except TryAgainError:  # It is stopping.
+                return False
             except EdgeCLError as error:
                 is_whole_file = item.path == file.path and isinstance(error, UnreadableImageError)
                 if is_whole_file and not sighting.is_last_try:
                     sighting.due = time.monotonic() + LONGEST_STALL_SECONDS
                     sighting.is_last_try = True
                 else:
-                    self._report({"path": item.path, "error": str(error)})
+                    self._emit({"path": item.path, "error": str(error)})
         return True
 
     def _teach(self, sighting: Sighting, taught: Taught) -> str:

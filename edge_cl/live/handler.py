@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_cl.errors import EdgeCLError, UnreadableImageError
-from edge_cl.live.worker import Taught, Worker, stopped
+from edge_cl.errors import UnreadableImageError
+from edge_cl.live.errors import NotYetError, stopped
+from edge_cl.live.worker import Taught, Worker
 from edge_cl.model.predictor import DOCUMENTED, Prediction
 from edge_cl.sources.item import Item, load
 from edge_cl.sources.labels import identity
@@ -17,6 +18,7 @@ from edge_cl.store.journal import Record
 from edge_cl.system.compute import DecodingMemory
 
 ACCURACY_WINDOW = 100
+Answer = dict[str, Any]
 
 
 class Decoded(NamedTuple):
@@ -24,11 +26,19 @@ class Decoded(NamedTuple):
     label: str | None
     sample_id: int
     pixels: np.ndarray
+    aspect: float = 1.0
+
+
+class Seen(NamedTuple):
+    image: Decoded
+    features: np.ndarray
+    prediction: Prediction | None  # None while the model has no classes.
 
 
 class RequestHandler:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, worker: Worker, on_seen: Callable[[Seen], None]) -> None:
+        """`on_seen` hears of every question, and of every lesson that was taken."""
+        self._worker, self._on_seen = worker, on_seen
         self._marks: deque[bool] = deque(maxlen=ACCURACY_WINDOW)
         self._serving, self._is_closed, self._left = 0, False, threading.Condition()
 
@@ -62,39 +72,48 @@ class RequestHandler:
         assert pixels is not None
         return Decoded(item.path, item.label, sample_id, pixels)
 
+    def look(self, image: Decoded) -> Seen:
+        """What the model makes of an image, of which nobody else hears."""
+        with self.serving():
+            return self._look(image, None)[0]
+
     def answer(
         self,
         item: Item | Decoded,
         top: int | None = None,
         teach: Callable[[Taught], str] | None = None,
-    ) -> dict[str, Any]:
+    ) -> Answer:
         """A labelled image is first answered like any other, and then given to `teach`."""
         decoded = item if isinstance(item, Decoded) else self.decode(item)
         with self.serving():
             return self._answer(decoded, top, teach or self._worker.teach)
 
-    def _answer(
-        self, item: Decoded, top: int | None, teach: Callable[[Taught], str]
-    ) -> dict[str, Any]:
-        worker, model, pixels = self._worker, self._worker.model, item.pixels
-        outputs = model.backbone.run(pixels[None])
-        predictor = worker.predictor if item.label else worker.current_predictor()
-        inputs = predictor.inputs(*outputs)
+    def _look(self, image: Decoded, top: int | None) -> tuple[Seen, list[np.ndarray], np.ndarray]:
+        """With the backbone's outputs and the read-out's inputs, which a lesson needs."""
+        worker = self._worker
+        outputs = worker.model.backbone.run(image.pixels[None])
+        predictor = worker.predictor if image.label else worker.current_predictor()
+        inputs, prediction = predictor.inputs(*outputs), None
         if not np.isfinite(inputs).all():
             raise UnreadableImageError("the network's output for it is not finite")
         if predictor.solution:
             answered = predictor.read_out(inputs)
-            prediction = Prediction.of(item.path, answered, predictor.labels, top or 1)
-            answer = prediction.document(with_top=top is not None)
-        elif item.label:
-            answer = dict.fromkeys(DOCUMENTED) | {"path": item.path, "unknown": True}
-        else:
-            raise EdgeCLError("The model has no classes yet. Send an image with a label first.")
-        if not item.label:
-            return answer
-        rows = model.encode(pixels[None], outputs)
-        outcome = teach(Taught(Record(item.sample_id, item.label, rows), inputs))
-        if outcome == "learned":
-            self._marks.append(identity(str(answer["label"] or "")) == identity(item.label))
-        accuracy = self._marks.count(True) / len(self._marks) if self._marks else None
-        return answer | {"taught": item.label, "outcome": outcome, "accuracy": accuracy}
+            prediction = Prediction.of(image.path, answered, predictor.labels, top or 1)
+        return Seen(image, outputs[0][0], prediction), outputs, inputs
+
+    def _answer(self, image: Decoded, top: int | None, teach: Callable[[Taught], str]) -> Answer:
+        seen, outputs, inputs = self._look(image, top)
+        answer: Answer = dict.fromkeys(DOCUMENTED) | {"path": image.path, "unknown": True}
+        if seen.prediction:
+            answer = seen.prediction.document(with_top=top is not None)
+        if image.label:
+            rows = self._worker.model.encode(image.pixels[None], outputs)
+            outcome = teach(Taught(Record(image.sample_id, image.label, rows), inputs))
+            if outcome == "learned":
+                self._marks.append(identity(answer["label"] or "") == identity(image.label))
+            accuracy = self._marks.count(True) / len(self._marks) if self._marks else None
+            answer |= {"taught": image.label, "outcome": outcome, "accuracy": accuracy}
+        self._on_seen(seen)
+        if not (seen.prediction or image.label):
+            raise NotYetError("The model has no classes yet. Send an image with a label first.")
+        return answer

@@ -11,7 +11,9 @@ import os
 import socket
 import struct
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -54,21 +56,31 @@ def hand_over(
     return LessonReport(**report | {"skipped": [Skipped(*pair) for pair in report["skipped"]]})
 
 
-def listen(root: Path) -> socket.socket | None:
-    if sys.platform != "linux":
-        return None
-    listener = socket.socket(socket.AF_UNIX)
-    try:
-        listener.bind(_address(root))
-    except OSError as error:
-        listener.close()
-        log.warning("Other commands cannot hand their work to this process: %s.", error.strerror)
-        return None
-    listener.listen()
-    return listener
+@contextmanager
+def accepting(root: Path, worker: Worker) -> Iterator[None]:
+    """Meanwhile, other commands on this model are carried out by the worker."""
+    with ExitStack() as stack:
+        if sys.platform == "linux":
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            try:
+                listener.bind(_address(root))
+            except OSError as error:
+                log.warning("Other commands cannot hand their work over: %s.", error.strerror)
+            else:
+                listener.listen()
+                stack.callback(listener.shutdown, socket.SHUT_RDWR)
+                threading.Thread(target=_accept, args=(listener, worker), daemon=True).start()
+        yield
 
 
-def serve(connection: socket.socket, worker: Worker) -> None:
+def _accept(listener: socket.socket, worker: Worker) -> None:
+    with suppress(OSError):  # The listener was closed.
+        while True:
+            connection, _ = listener.accept()
+            threading.Thread(target=_serve, args=(connection, worker), daemon=True).start()
+
+
+def _serve(connection: socket.socket, worker: Worker) -> None:
     """A command whose sender has gone is still finished."""
     with suppress(OSError), connection, connection.makefile("rwb") as stream:
         try:

@@ -8,7 +8,7 @@ from edge_cl.errors import EdgeCLError
 from edge_cl.sources.item import Item, item_at
 from edge_cl.sources.labels import clean
 
-KEYS = ("id", "path", "bytes", "label", "top", "seconds", "save")
+KEYS = ("id", "model", "path", "bytes", "label", "top", "seconds", "save")
 EXAMPLE = '{"id": 1, "path": "a.jpg", "label": "mango"}'
 USUAL_TEACHING_SECONDS = 10
 

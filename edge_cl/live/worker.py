@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from edge_cl.backbones.runtime import Runner, open_graph
 from edge_cl.budget.growth import with_room_for
 from edge_cl.classifier.solving import Solution
 from edge_cl.errors import EdgeCLError, ReplacedModelError
+from edge_cl.live.errors import TryAgainError, stopped
 from edge_cl.model.model import CHUNK, Outcome
 from edge_cl.model.predictor import Predictor
 from edge_cl.model.writer import Writer
@@ -26,43 +27,51 @@ MOST_WAITING = 2 * CHUNK  # Beyond that the sources are held back, since no imag
 GATHERING_SECONDS = 0.2  # Statistics take many images almost as fast as one.
 MOST_JOURNALLED = 1000  # Or as many as the buffer has slots. A full journal brings a save forward.
 CHECK_SECONDS = 2.0  # How soon an idle process notices that its model was replaced.
+LEAVE_THE_MODEL_ALONE = ("save", "end_step")
 log = logging.getLogger(__name__)
 
 
 class Taught(NamedTuple):
     lesson: Record
     inputs: np.ndarray  # Of the read-out.
-    is_correction: bool = False
+    moved_from: str | None = None  # The label that a correction replaces.
 
 
 class Worker:
     def __init__(self, writer: Writer) -> None:
         """`writer` is holding its model."""
         self._writer, self.model, self._folder = writer, writer.model, writer.folder
-        writer.may_go_on = self._attend
+        writer.may_go_on, writer.on_commit = self._attend, self._note_commit
         self._changed = threading.Condition()
         self._waiting: deque[Taught] = deque()
         self._jobs: deque[tuple[str, dict[str, Any], Future[Any]]] = deque()
         self._top: tuple[bytes, Runner | None] = b"", None
         # Counts of lessons: received, taken in, solved, and needed solved by a question.
         self._received = self._absorbed = self._solved = self._awaited = 0
+        self._commits = 0
         self._is_over = False
         self._is_hurried: Callable[[], bool] | None = None  # Set once it is to stop.
         self._publish()
 
-    def teach(self, taught: Taught) -> Outcome:
-        """From any thread. Return what becomes of the image, which by then outlasts a kill."""
+    def teach(self, taught: Taught, patience: float | None = None) -> Outcome:
+        """From any thread. Return what becomes of the image, which by then outlasts a kill.
+
+        It is refused if the lessons before it hold it back for more than `patience` seconds.
+        """
         sample_id, label, _ = taught.lesson
         with self._changed:
-            self._wait_for(lambda: len(self._waiting) < MOST_WAITING and not self._is_journal_full)
+            if not self._changed.wait_for(lambda: self._has_room or self._is_over, patience):
+                raise TryAgainError(
+                    "Lessons come faster than the model takes them in. Send this one again."
+                )
             if self._is_over:
                 raise stopped()
-            pending = {each.lesson.sample_id: each.lesson.label for each in self._waiting}
-            outcome = self.model.outcome(sample_id, label, pending.get(sample_id))
+            known = self.label_of(sample_id)
+            outcome = self.model.outcome(sample_id, label, known)
             if outcome != "already_seen":
                 self._make_room([label])
                 self._folder.note(taught.lesson)
-                self._waiting.append(taught._replace(is_correction=outcome == "corrected"))
+                self._waiting.append(taught._replace(moved_from=known))
                 self._received += 1
                 self.predictor.teach(taught.inputs, label, is_correction=outcome == "corrected")
                 if len(self._waiting) in (1, CHUNK) or self._is_journal_full:
@@ -72,6 +81,28 @@ class Worker:
         if not saved.classes or saved.settings.white_level != level:
             self.call("save", {})
         return outcome
+
+    def label_of(self, sample_id: int) -> str | None:
+        with self._changed:
+            pending = {each.lesson.sample_id: each.lesson.label for each in self._waiting}
+            return pending.get(sample_id) or self.model.label_of(sample_id)
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The images of each class, with those that are still waiting to be taken in."""
+        with self._changed:
+            counts, waiting = Counter(self._classes), list(self._waiting)
+        spelling = {identity(label): label for label in counts} if waiting else {}
+        for (_, label, _), _, moved_from in waiting:
+            counts[spelling.setdefault(identity(label), label)] += 1
+            if moved_from:
+                counts[spelling.get(identity(moved_from), moved_from)] -= 1
+        return dict(+counts)
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether every lesson is in a saved state. Training since then does not count."""
+        return not (self._waiting or self.model.is_changed)
 
     def pin_white_level(self, items: list[Item], memory: DecodingMemory) -> None:
         """Call it before a lesson is decoded. The next `teach` saves a new level."""
@@ -83,10 +114,16 @@ class Worker:
         """One that knows every lesson so far."""
         if self.predictor.needs_solving:
             with self._changed:
-                self._awaited = needed = self._received
-                self._changed.notify_all()
+                needed = self.ask_for_solve()
                 self._wait_for(lambda: self._solved >= needed)
         return self.predictor
+
+    def ask_for_solve(self) -> int:
+        """Without waiting for it. Return how many lessons it will know."""
+        with self._changed:
+            self._awaited = self._received
+            self._changed.notify_all()
+            return self._awaited
 
     def call(self, verb: str, arguments: dict[str, Any]) -> Any:
         """From any thread. Wait for a verb of the `Writer`, after the lessons so far."""
@@ -113,6 +150,10 @@ class Worker:
             with self._changed:
                 self._is_over = True
                 self._changed.notify_all()
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self._waiting) < MOST_WAITING and not self._is_journal_full
 
     @property
     def _is_journal_full(self) -> bool:
@@ -163,6 +204,7 @@ class Worker:
                 self._waiting.popleft()
             self._folder.journal.note_absorbed(len(lessons))
             self._absorbed += len(lessons)
+            self._count_classes()
             self._changed.notify_all()  # A command's commit may have emptied the journal too.
         if is_awaited or (
             self.model.is_changed and self.model.images >= 2 * self._solved_images > 0
@@ -173,6 +215,7 @@ class Worker:
     def _do(self, verb: str, arguments: dict[str, Any], future: "Future[Any]") -> None:
         self._attend()
         self._save()
+        commits = self._commits
         try:
             report: Any = self.model.images if verb == "save" else self._command(verb, arguments)
         except EdgeCLError as error:
@@ -180,7 +223,9 @@ class Worker:
             if has_no_way_back or isinstance(error, ReplacedModelError):
                 raise
             report = error
-        if verb != "save":
+        # Each commit publishes. Without one at its end, a command may have put back an older state.
+        has_committed = self._commits > commits and not isinstance(report, EdgeCLError)
+        if not (has_committed or verb in LEAVE_THE_MODEL_ALONE):
             self._publish()
         (future.set_exception if isinstance(report, EdgeCLError) else future.set_result)(report)
         with self._changed:
@@ -199,9 +244,15 @@ class Worker:
         return report
 
     def _save(self) -> None:
-        if solution := self._writer.save():
-            self._publish(solution)
+        if self._writer.save():
             log.info("Saved; the model has %d images.", self.model.images)
+
+    def _note_commit(self, solution: Solution) -> None:
+        self._commits += 1
+        self._publish(solution)
+
+    def _count_classes(self) -> None:
+        self._classes = dict(zip(self.model.labels, self.model.counts.tolist(), strict=False))
 
     def _publish(self, solution: Solution | None = None) -> None:
         model, plan = self.model, self.model.plan
@@ -212,8 +263,9 @@ class Worker:
         predictor = Predictor(list(model.labels), solution, *networks, preprocessing, plan.compute)
         self._solved_images = model.images
         with self._changed:
-            for lesson, inputs, is_correction in self._waiting:
-                predictor.teach(inputs, lesson.label, is_correction=is_correction)
+            for lesson, inputs, moved_from in self._waiting:
+                predictor.teach(inputs, lesson.label, is_correction=bool(moved_from))
+            self._count_classes()
             self.predictor, self._solved = predictor, self._absorbed
             self._changed.notify_all()
 
@@ -221,7 +273,3 @@ class Worker:
         self._changed.wait_for(lambda: condition() or self._is_over)
         if not condition():
             raise stopped()
-
-
-def stopped() -> EdgeCLError:
-    return EdgeCLError("edge-cl run is stopping. Send this again when it is back.")

@@ -163,7 +163,7 @@ def test_it_holds_no_more_than_the_buffer(tmp_path, monkeypatch, seldom_saving, 
             assert all(column.ndim <= 2 for column in record.rows.values())  # No maps.
         for image in digits([2], 0, 30)[0]:
             live.learn(image, "2")
-            lengths.append(live._folder.journal.lessons)
+            lengths.append(live.models.first.folder.journal.lessons)
     assert max(lengths) == (buffer or 12)
     assert sum(learner.status().classes.values()) == 35
 

@@ -1,0 +1,128 @@
+"""What the models of one process share: each backbone, and one memory budget."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from edge_cl.backbones.runtime import Runner
+from edge_cl.budget.fitting import MARGIN, ROOM_FOR_A_PHOTO
+from edge_cl.budget.memory_model import (
+    MB,
+    predict_commit_memory,
+    predict_memory,
+    predict_streaming_memory,
+)
+from edge_cl.budget.plan import Plan
+from edge_cl.errors import BudgetError
+from edge_cl.model.model import Model
+from edge_cl.store.schema import Role
+from edge_cl.system.compute import DecodingMemory
+from edge_cl.system.machine import detect
+from edge_cl.system.units import format_size
+
+FURTHER_MODEL = 30 * MB  # Kept free for each that is yet to be opened.
+SPARE_SHARE = 0.25
+
+
+class SharedBackbone:
+    """Takes no more images at once than the plan has memory for, however many are sent."""
+
+    def __init__(self, runner: Runner, most_at_once: int) -> None:
+        self._runner, self._turns = runner, threading.Semaphore(most_at_once)
+
+    def run(self, batch: np.ndarray) -> list[np.ndarray]:
+        with self._turns:
+            return self._runner.run(batch)
+
+
+class Sharing:
+    def __init__(self, adapters: int) -> None:
+        """`adapters` is the bytes that a server and the like will take."""
+        self.decoding = DecodingMemory(0)
+        self._adapters = adapters
+        self._models: list[Model] = []
+        self._backbones: WeakValueDictionary[str, SharedBackbone] = WeakValueDictionary()
+
+    @property
+    def budget(self) -> int | None:
+        """The lowest that the user gave any of the models."""
+        return min(filter(None, (model.plan.budget.memory for model in self._models)), default=None)
+
+    def beside_next(self, yet_to_open: int) -> int:
+        """The bytes that the next model's plan must leave to everything else."""
+        held = sum(_own_bytes(model.plan) for model in self._models)
+        return self._adapters + held + yet_to_open * FURTHER_MODEL
+
+    def join(self, model: Model) -> None:
+        """Raises BudgetError if the models together would pass the lowest of their budgets."""
+        models = [*self._models, model]
+        spare, plans = self._spare(models), [each.plan for each in models]
+        commits = (MARGIN * predict_commit_memory(plan.shape, plan.work) for plan in plans)
+        if self._models and (short := max(ROOM_FOR_A_PHOTO, *commits) - spare) > 0:
+            limit = _limit(plans) or 0
+            raise BudgetError(
+                f"{len(models)} models do not fit in {format_size(limit)} together. Start edge-cl "
+                f"run with --memory {math.ceil((limit + short) / MB)}MB or more."
+            )
+        self._become(models)
+        compute, name = model.plan.compute, _backbone_of(model)
+        # One core stays free for answers.
+        threads = max(1, compute.threads - 1)
+        model.plan = replace(
+            model.plan, compute=replace(compute, threads=threads, decoding=self.decoding)
+        )
+        backbone = self._backbones.get(name) or SharedBackbone(model.backbone, threads + 1)
+        model.backbone = self._backbones[name] = backbone
+
+    def leave(self, model: Model) -> None:
+        self._become([each for each in self._models if each is not model])
+
+    def take_spare(self, most: int) -> int:
+        """Up to this many bytes for good, out of what the budget leaves beyond two photos."""
+        size = int(min(most, SPARE_SHARE * max(0, self.decoding.allowance - 2 * ROOM_FOR_A_PHOTO)))
+        self.decoding.adjust(-size)
+        self._adapters += size
+        return size
+
+    def _become(self, models: list[Model]) -> None:
+        self.decoding.adjust(self._spare(models) - self._spare(self._models))
+        self._models = models
+
+    def _spare(self, models: Sequence[Model]) -> float:
+        """What the budget leaves for decoding and for commits, which take turns at it."""
+        if not models:
+            return 0
+        plans = [model.plan for model in models]
+        parts = [_parts(plan) for plan in plans]
+        held = self._adapters + sum(map(_own_bytes, plans))
+        held += sum(max(each[name] for each in parts) for name in ("runtime", "torch"))
+        held += sum({_backbone_of(model): _backbone_bytes(model.plan) for model in models}.values())
+        return (_limit(plans) or detect().memory) - MARGIN * held
+
+
+def _limit(plans: Sequence[Plan]) -> int | None:
+    return min(filter(None, (plan.memory_limit for plan in plans)), default=None)
+
+
+def _parts(plan: Plan) -> dict[str, int]:
+    return predict_memory(plan.shape, plan.work._replace(beside=0))
+
+
+def _own_bytes(plan: Plan) -> int:
+    """What a model holds apart from the interpreter, torch and its backbone."""
+    parts = _parts(plan)
+    shared = parts["runtime"] + parts["torch"] + _backbone_bytes(plan)
+    return predict_streaming_memory(plan.shape, plan.work._replace(beside=0)) - shared
+
+
+def _backbone_bytes(plan: Plan) -> int:
+    return plan.shape.footprint.backbone_bytes
+
+
+def _backbone_of(model: Model) -> str:
+    """A file is named by its checksum, so equal names are equal networks."""
+    return f"{model.snapshot.files[Role.BACKBONE]} on {model.plan.compute.device}"

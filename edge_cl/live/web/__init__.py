@@ -1,0 +1,1 @@
+"""`--http`: the page, and the verbs of `run` for other programs."""

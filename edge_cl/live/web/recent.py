@@ -1,0 +1,188 @@
+"""Recent frames that are worth a label, and recent lessons. They are kept in memory only."""
+
+import io
+import math
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from time import monotonic
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from edge_cl.budget.memory_model import MB
+from edge_cl.live.changes import now
+from edge_cl.live.errors import NotFoundError, NotYetError
+from edge_cl.live.handler import Decoded, Seen
+from edge_cl.live.served import Listener, ServedModel
+
+LEAST_BYTES, MOST_BYTES = 8 * MB, 90 * MB
+TAUGHT_SHARE, ADDED_SHARE = 0.2, 0.7  # Of the bytes. The camera gets whatever is left.
+MOST_WATCHED = 200  # Frames that came by themselves, for each model.
+SURE_FROM, GAP_SECONDS, KEPT_SECONDS = 0.8, 1.0, 24 * 3600
+THUMBNAIL_SIDE, THUMBNAIL_QUALITY = 224, 85
+Reason = Literal["unsure", "unknown", "changed", "added", "taught"]
+
+
+@dataclass(eq=False)
+class Frame:
+    id: int
+    served: ServedModel
+    image: Decoded  # Exactly what the network saw, so that it can be taught as that.
+    features: np.ndarray  # Of unit length.
+    reason: Reason
+    guess: str | None
+    confidence: float | None
+    name: str | None
+    label: str | None
+    novelty: float = math.inf  # Its distance from the nearest frame that was there before it.
+    time: str = field(default_factory=now)
+    arrived: float = field(default_factory=monotonic)
+
+    @property
+    def size(self) -> int:
+        return self.image.pixels.nbytes + self.features.nbytes
+
+    @property
+    def kind(self) -> Literal["taught", "added", "watched"]:
+        if self.label or self.reason == "taught":
+            return "taught"
+        return "added" if self.reason == "added" else "watched"
+
+    def thumbnail(self) -> bytes:
+        image, content = Image.fromarray(self.image.pixels), io.BytesIO()
+        side, aspect = min(image.width, THUMBNAIL_SIDE), self.image.aspect
+        size = math.ceil(side * min(aspect, 1)), math.ceil(side / max(aspect, 1))
+        image.resize(size).save(content, "JPEG", quality=THUMBNAIL_QUALITY)
+        return content.getvalue()
+
+
+class RecentFrames(Listener):
+    """When it is full, the frame most like another goes first, so that a rare one stays."""
+
+    def __init__(self) -> None:
+        self.capacity = LEAST_BYTES
+        self._frames: dict[tuple[ServedModel, int], Frame] = {}  # The oldest first.
+        self._last_guess: dict[ServedModel, str | None] = {}
+        self._last_taken: dict[tuple[ServedModel, bool], float] = {}
+        self._ids, self._lock = count(1), threading.RLock()
+
+    def on_seen(self, served: ServedModel, seen: Seen) -> None:
+        with self._lock:
+            if seen.image.label:
+                self._keep(served, seen, "taught", None, seen.image.label)
+            elif (reason := self._reason(served, seen)) and self._is_due(served, reason):
+                self._keep(served, seen, reason, None, served.worker.label_of(seen.image.sample_id))
+
+    def add(self, served: ServedModel, seen: Seen, name: str | None) -> Frame:
+        """A photo that the user brought. It stays until it is labelled or dismissed."""
+        label = served.worker.label_of(seen.image.sample_id)
+        with self._lock:
+            if not (label or self.room(served)):
+                raise NotYetError("The queue is full. Label or dismiss some of its photos first.")
+            frame = self._keep(served, seen, "added", name, label)
+            frame.reason, frame.name = "added", name
+            return frame
+
+    def room(self, served: ServedModel) -> int:
+        """How many more photos can be added."""
+        shape, side = served.model.plan.shape, served.model.plan.settings.image_size
+        with self._lock:
+            left = ADDED_SHARE * self.capacity - _bytes(self._of_kind("added"))
+        return max(0, int(left // (3 * side**2 + 4 * shape.footprint.features)))
+
+    def waiting(self, served: ServedModel) -> list[Frame]:
+        return [frame for frame in self._of(served) if frame.kind != "taught"]
+
+    def taught(self, served: ServedModel) -> list[Frame]:
+        return [frame for frame in reversed(self._of(served)) if frame.label]
+
+    def find(self, served: ServedModel, ids: Iterable[int]) -> list[Frame]:
+        """Those of them that are still here."""
+        wanted = set(ids)
+        return [frame for frame in self._of(served) if frame.id in wanted]
+
+    def frame(self, number: int) -> Frame:
+        with self._lock:
+            for frame in self._frames.values():
+                if frame.id == number:
+                    return frame
+        raise NotFoundError(f"Frame {number} is no longer in memory. List the queue again.")
+
+    def refresh(self, served: ServedModel) -> None:
+        """Ask the model for each frame's label, which any command may have changed."""
+        frames = self._of(served)
+        for frame in frames:
+            frame.label = served.worker.label_of(frame.image.sample_id)
+        self.drop([each for each in frames if each.reason == "taught" and not each.label])
+
+    def drop(self, frames: Iterable[Frame]) -> None:
+        with self._lock:
+            for frame in frames:
+                self._frames.pop((frame.served, frame.image.sample_id), None)
+
+    def clear(self, served: ServedModel) -> None:
+        with self._lock:
+            self.drop(self._of(served))
+            self._last_guess.pop(served, None)
+            for is_change in (False, True):
+                self._last_taken.pop((served, is_change), None)
+
+    def _reason(self, served: ServedModel, seen: Seen) -> Reason | None:
+        answer = seen.prediction
+        guess = None if answer is None or answer.unknown else answer.label
+        before, self._last_guess[served] = self._last_guess.get(served, guess), guess
+        if answer is None or answer.unknown:
+            return "unknown"
+        return "changed" if guess != before else "unsure" if answer.confidence < SURE_FROM else None
+
+    def _is_due(self, served: ServedModel, reason: Reason) -> bool:
+        key, moment = (served, reason == "changed"), monotonic()
+        if is_due := moment - self._last_taken.get(key, -math.inf) >= GAP_SECONDS:
+            self._last_taken[key] = moment
+        return is_due
+
+    def _keep(
+        self, served: ServedModel, seen: Seen, reason: Reason, name: str | None, label: str | None
+    ) -> Frame:
+        key, answer = (served, seen.image.sample_id), seen.prediction
+        if frame := self._frames.get(key):
+            frame.label = label
+            if label:  # It is now the newest lesson.
+                self._frames[key] = self._frames.pop(key)
+            return frame
+        features = seen.features / (np.linalg.norm(seen.features) or 1)
+        guess, confidence = (answer.label, answer.confidence) if answer else (None, None)
+        frame = Frame(
+            next(self._ids), served, seen.image, features.astype(np.float32),
+            reason, guess, confidence, name, label,
+        )  # fmt: skip
+        if frame.kind == "watched":
+            others = (other.features @ frame.features for other in self.waiting(served))
+            frame.novelty = 1 - float(max(others, default=-1))
+        self._frames[key] = frame
+        self._make_room(served)
+        return frame
+
+    def _make_room(self, served: ServedModel) -> None:
+        taught, watched = self._of_kind("taught"), self._of_kind("watched")
+        while _bytes(taught) > TAUGHT_SHARE * self.capacity:
+            self.drop([taught.pop(0)])
+        stale = monotonic() - KEPT_SECONDS
+        watched.sort(key=lambda frame: frame.novelty if frame.arrived > stale else -math.inf)
+        self.drop([frame for frame in watched if frame.served is served][:-MOST_WATCHED])
+        while watched and _bytes(self._frames.values()) > self.capacity:
+            self.drop([watched.pop(0)])
+
+    def _of(self, served: ServedModel) -> list[Frame]:
+        with self._lock:
+            return [frame for frame in self._frames.values() if frame.served is served]
+
+    def _of_kind(self, kind: str) -> list[Frame]:
+        return [frame for frame in self._frames.values() if frame.kind == kind]
+
+
+def _bytes(frames: Iterable[Frame]) -> int:
+    return sum(frame.size for frame in frames)
