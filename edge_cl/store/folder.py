@@ -114,7 +114,7 @@ class ModelFolder:
         sync_folder(self.root / DATA)
         self.check_held()
         if erasing:
-            # First, so that a crash leaves either the whole class or nothing that names it.
+            # First, so that a crash leaves either all that is erased or nothing of it.
             (self.root / PREVIOUS).unlink(missing_ok=True)
             sync_folder(self.root)
         elif parent.labels:
@@ -127,7 +127,7 @@ class ModelFolder:
             sync_folder(self.root / DATA)
             sync_folder(self.root)
             for aside in self.root.glob(damage.PATTERN):
-                log.warning("The damaged state in %s may hold the class too. Delete it.", aside)
+                log.warning("The damaged state in %s may still hold it. Delete it.", aside)
 
     def _take_over(self) -> None:
         self._held = lock_identity(self.root), self.revision()

@@ -70,6 +70,11 @@ class Ledger:
             for name, column in rows.items()
         }
 
+    def discard(self, ids: np.ndarray) -> None:
+        """Also from the disk, at the next save."""
+        self._sorted = take(self.rows, ~np.isin(self.rows["id"], ids))
+        self._segments.outdate(ids)
+
     def regroup(self, new_ids: np.ndarray) -> None:
         self._sorted = relabelled(self.rows, new_ids)
         self._segments.outdate()
