@@ -21,11 +21,17 @@ Chunk = tuple[Samples, list[str]]
 
 class Lesson:
     def __init__(
-        self, model: Model, pacer: Pacer, is_stopped: Callable[[], bool], *, progress: bool
+        self,
+        model: Model,
+        pacer: Pacer,
+        is_stopped: Callable[[], bool],
+        *,
+        progress: bool,
+        action: str = "Learning",
     ) -> None:
         self.report = LessonReport(plan=model.plan.summary())
         self._model, self._pacer = model, pacer
-        self._is_stopped, self._progress = is_stopped, progress
+        self._is_stopped, self._progress, self._action = is_stopped, progress, action
         self._pending: dict[int, tuple[Samples, str]] = {}
         self._settled = array("q")  # The pictures whose label this lesson gave or confirmed.
         self._disputed: list[tuple[int, Item]] = []
@@ -51,7 +57,7 @@ class Lesson:
         reading = process(items, settings.preprocessing, model.encode, compute, known, overlap)
         with closing(reading):
             for item, sample_id, samples, problem in with_bar(
-                reading, len(items), "Learning", show=self._progress
+                reading, len(items), self._action, show=self._progress
             ):
                 if samples is None:
                     self._pacer.earn(1)

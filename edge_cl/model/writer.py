@@ -15,6 +15,7 @@ from edge_cl.classifier.solving import Solution
 from edge_cl.errors import EdgeCLError, ReplacedModelError
 from edge_cl.model import merge
 from edge_cl.model.clock import CommitClock
+from edge_cl.model.forgetting import ForgottenImages, remove_images
 from edge_cl.model.lesson import Lesson
 from edge_cl.model.model import CHUNK, Model
 from edge_cl.model.opening import Opener
@@ -158,10 +159,13 @@ class Writer:
                     f"{self.folder.root}."
                 )
             model.relabel([None if known == report.label else known for known in model.labels])
-            model.lineage.start_again()
-            model.retrain(self.opener.pacer(model.plan))
-            model.top.stop_training()
-            self._commit(erasing=True)
+            self._erase_the_past()
+            return report
+
+    def forget_images(self, images: list[Item]) -> ForgottenImages:
+        with self._command("forget") as model:
+            report = remove_images(model, images, progress=self._progress)
+            self._erase_the_past()
             return report
 
     def move(self, crop: str | None) -> None:
@@ -193,7 +197,7 @@ class Writer:
             point, before = now.facts.undo, now.before_last_command()
             if not (point and before):
                 raise EdgeCLError(
-                    "forget cannot be undone: the class has left the folder. Teach it again."
+                    "forget cannot be undone: what it removed has left the folder. Teach it again."
                     if point
                     else f"There is nothing to undo: one command made {now.root}. To start again, "
                     "delete that folder."
@@ -301,6 +305,14 @@ class Writer:
                     self.add(self.folder.journal.absorbed_records())
                 raise
             self._undone_as, self._command_ends = None, -math.inf
+
+    def _erase_the_past(self) -> None:
+        """What is forgotten is also in the trained top, the merge bases and the earlier states."""
+        model = self.model
+        model.lineage.start_again()
+        model.retrain(self.opener.pacer(model.plan))
+        model.top.stop_training()
+        self._commit(erasing=True)
 
     def _reload(self) -> None:
         self.folder.open(self.model.load)
