@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
-from edge_cl.sources import files, names, video
+from edge_cl.sources import files, names, spreadsheets, video
 from edge_cl.sources.listing import files_under
 from edge_cl.sources.video import split_frame_name
 
@@ -22,6 +23,8 @@ def looks_like_file(cell: str) -> bool:
 
 def _as_path(cell: str) -> str:
     """Spell a cell as the file system does: label files are UTF-8, whatever the locale."""
+    if cell.startswith(spreadsheets.FILE_URL):
+        return os.fsdecode(unquote_to_bytes(cell.removeprefix(spreadsheets.FILE_URL)))
     return os.fsdecode(cell.replace("\\", "/").encode(errors="surrogateescape"))
 
 

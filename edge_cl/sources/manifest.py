@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from edge_cl.errors import EdgeCLError
-from edge_cl.sources import files, names, tables
+from edge_cl.sources import files, names, spreadsheets, tables
 from edge_cl.sources.item import Item
 from edge_cl.sources.labels import identity
 from edge_cl.sources.readings import AmbiguousSourceError, of_splits
@@ -74,6 +74,8 @@ class Manifest:
                 raise self._error(
                     n, f"the label {labels[n]!r} has no path. Fill it in, or remove the row."
                 )
+        if self._file.suffix.casefold() != ".jsonl":
+            labels = list(map(spreadsheets.label_in, labels))
         return [Item(self._paths[n], labels[n] or None) for n in self._chosen if self._paths[n]]
 
     def refuse_splits(self) -> None:
