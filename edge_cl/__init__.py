@@ -9,17 +9,21 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 from edge_cl.errors import EdgeCLError
 from edge_cl.evaluation.report import Evaluation
 from edge_cl.export.report import ExportReport
+from edge_cl.labelling.reports import Audited, Suggestion
 from edge_cl.learner import Learner
+from edge_cl.model.forgetting import ForgottenImages
 from edge_cl.model.predictor import Prediction
 from edge_cl.model.reports import Forgotten, LessonReport, Merged, Renamed, Reviewed, Undone
 from edge_cl.model.status import Status
 from edge_cl.profiling.report import ProfileReport
 
 __all__ = [
+    "Audited",
     "EdgeCLError",
     "Evaluation",
     "ExportReport",
     "Forgotten",
+    "ForgottenImages",
     "Learner",
     "LessonReport",
     "Merged",
@@ -28,5 +32,6 @@ __all__ = [
     "Renamed",
     "Reviewed",
     "Status",
+    "Suggestion",
     "Undone",
 ]

@@ -14,8 +14,12 @@ from edge_cl.catalogue import PRECISIONS, TARGETS
 from edge_cl.errors import BusyError, EdgeCLError
 from edge_cl.evaluation.report import Evaluation, check_plot_target
 from edge_cl.export.report import ExportFormat, ExportReport
+from edge_cl.labelling.auditing import audit
+from edge_cl.labelling.reports import Audited, Ranking, ReviewFiles, Suggestion
+from edge_cl.labelling.suggesting import suggest
 from edge_cl.live.handover import hand_over
 from edge_cl.live.service import Live
+from edge_cl.model.forgetting import ForgottenImages
 from edge_cl.model.lesson import ORDERS
 from edge_cl.model.predictor import Prediction, Predictor
 from edge_cl.model.recovery import Reader
@@ -133,6 +137,37 @@ class Learner:
         answers = self._answer(predictor, items, 1, "Evaluating")
         return Evaluation.of(zip(items, answers, strict=True), predictor.labels, skipped)
 
+    def suggest(
+        self,
+        source: Source,
+        count: int | None = None,
+        *,
+        csv: str | os.PathLike[str] | None = None,
+        sheet: str | os.PathLike[str] | None = None,
+    ) -> Ranking[Suggestion]:
+        """The images most worth a label, by default up to 20. The model need not exist."""
+        items = gather(source)
+        files = ReviewFiles(csv, sheet, items)
+        self._unload()
+        folder = self._reader.folder()
+        return suggest(folder, self._options, items, count, files, progress=self._progress)
+
+    def audit(
+        self,
+        source: Source,
+        label: object = None,
+        *,
+        csv: str | os.PathLike[str] | None = None,
+        sheet: str | os.PathLike[str] | None = None,
+    ) -> Ranking[Audited]:
+        """Every labelled image, the one with the most doubtful label first."""
+        folder = self._reader.folder()
+        folder.require_model()
+        items = gather_labelled(source, label)
+        files = ReviewFiles(csv, sheet, items)
+        self._unload()
+        return audit(folder, self._options, items, files, progress=self._progress)
+
     def export(
         self,
         path: str | os.PathLike[str],
@@ -193,8 +228,7 @@ class Learner:
         **serving: Any,
     ) -> Live:
         """Use it in a `with` block: it answers at once, and learns on a thread of its own."""
-        self._predictor = None
-        self._writer.release()
+        self._unload()
         folder = ModelFolder(self._folder.root)
         return Live(folder, self._options, watch, camera, fps, on_answer, **serving)
 
@@ -208,8 +242,14 @@ class Learner:
         """If `new` is another class's label, the two become one."""
         return self._change("rename", old=clean(old), new=clean(new))
 
-    def forget(self, label: object) -> Forgotten:
-        """Remove a class for good, from the earlier states too."""
+    def forget(
+        self, label: object = None, *, images: Source | None = None
+    ) -> Forgotten | ForgottenImages:
+        """Remove a class, or else single images, for good: from the earlier states too."""
+        if (label is None) == (images is None):
+            raise EdgeCLError("Say what to forget: either a LABEL, or --images SOURCE...")
+        if images is not None:
+            return self._change("forget_images", images=gather(images))
         return self._change("forget", label=clean(label))
 
     def undo(self) -> Undone:
@@ -224,6 +264,11 @@ class Learner:
 
     def status(self) -> Status:
         return self._reader.folder().open(Status.of)
+
+    def _unload(self) -> None:
+        """For work that takes the whole budget for itself."""
+        self._predictor = None
+        self._writer.release()
 
     def _change(self, verb: str, **arguments: Any) -> Any:
         """While `run` has the model, that process makes the change."""

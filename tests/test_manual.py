@@ -13,17 +13,20 @@ from edge_cl.cli.main import main
 README = REPOSITORY / "README.md"
 DOCS = sorted((REPOSITORY / "docs").rglob("*.md"))
 REFERENCE = REPOSITORY / "docs/reference"
-REPORTS = {
-    "learn": edge_cl.LessonReport,
-    "status": edge_cl.Status,
-    "rename": edge_cl.Renamed,
-    "undo": edge_cl.Undone,
-    "forget": edge_cl.Forgotten,
-    "review": edge_cl.Reviewed,
-    "merge": edge_cl.Merged,
-    "export": edge_cl.ExportReport,
-    "profile": edge_cl.ProfileReport,
-}
+REPORTS = [
+    ("learn", edge_cl.LessonReport),
+    ("status", edge_cl.Status),
+    ("suggest", edge_cl.Suggestion),
+    ("audit", edge_cl.Audited),
+    ("rename", edge_cl.Renamed),
+    ("undo", edge_cl.Undone),
+    ("forget", edge_cl.Forgotten),
+    ("forget", edge_cl.ForgottenImages),
+    ("review", edge_cl.Reviewed),
+    ("merge", edge_cl.Merged),
+    ("export", edge_cl.ExportReport),
+    ("profile", edge_cl.ProfileReport),
+]
 
 
 def prose(page):
@@ -75,9 +78,9 @@ def test_every_option_is_in_the_reference(command):
     assert names <= set(re.findall(r"`(--[\w-]+)", reference_of(command)))
 
 
-@pytest.mark.parametrize("command", REPORTS)
-def test_every_field_of_a_report_is_in_the_reference(command):
-    names = {field.name for field in fields(REPORTS[command])}
+@pytest.mark.parametrize(("command", "report"), REPORTS)
+def test_every_field_of_a_report_is_in_the_reference(command, report):
+    names = {field.name for field in fields(report)}
     assert names <= set(re.findall(r"`(\w+)`", reference_of(command)))
 
 

@@ -7,6 +7,7 @@ import click
 from edge_cl.cli import shared
 from edge_cl.cli.shared import counted, print_report
 from edge_cl.learner import Learner
+from edge_cl.model.reports import Forgotten
 
 
 @click.command()
@@ -50,19 +51,43 @@ def rename(model: Path, old: str, new: str, as_json: bool) -> None:
     print_report(done, [f"{verb} {done.new}, which has {counted(done.images, 'image')}."], as_json)
 
 
-@click.command()
+class TakesManyImages(click.Command):
+    """Reads `--images A B` as `--images A --images B`. A LABEL is thus never taken for a folder."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelt_out: list[str] = []
+        for word in args:
+            if spelt_out[-2:-1] == ["--images"] and not word.startswith("-"):
+                spelt_out.append("--images")
+            spelt_out.append(word)
+        return super().parse_args(ctx, spelt_out)
+
+
+@click.command(cls=TakesManyImages)
 @shared.model_argument
-@click.argument("label")
+@click.argument("label", required=False)
+@shared.path_option("--images", "SOURCE...", "Forget these, in place of a class.", multiple=True)
 @shared.device_option
 @shared.json_option
-def forget(model: Path, label: str, device: str, as_json: bool) -> None:
-    """Remove a class from MODEL and from its earlier states. This cannot be undone.
+def forget(
+    model: Path, label: str | None, images: tuple[Path, ...], device: str, as_json: bool
+) -> None:
+    """Remove a class, or single images, from MODEL and its earlier states. This cannot be undone.
 
     \b
     edge-cl forget shop/ mango
+    edge-cl forget shop/ --images blurred.jpg 'door.mp4#t=3.000'
     """
-    done = Learner(model, device=device).forget(label)
-    print_report(done, [f"Forgot {done.label} and its {counted(done.images, 'image')}."], as_json)
+    done = Learner(model, device=device, progress=True).forget(label, images=images or None)
+    gone = counted(done.images, "image")
+    if isinstance(done, Forgotten):
+        lines = [f"Forgot {done.label} and its {gone}."]
+    else:
+        lines = [
+            f"Forgot {gone}.",
+            *(f"{name} had no other, and has gone." for name in done.emptied),
+        ]
+    print_report(done, lines, as_json)
 
 
 @click.command()

@@ -12,6 +12,7 @@ from edge_cl.cli.bench import bench
 from edge_cl.cli.edit import forget, merge, rename, review, undo
 from edge_cl.cli.evaluate import evaluate
 from edge_cl.cli.export import export
+from edge_cl.cli.labelling import audit, suggest
 from edge_cl.cli.learn import learn
 from edge_cl.cli.predict import predict
 from edge_cl.cli.profile import profile
@@ -19,6 +20,8 @@ from edge_cl.cli.run import run
 from edge_cl.cli.status import status
 from edge_cl.errors import EdgeCLError
 from edge_cl.sources.readings import AmbiguousSourceError
+
+READ_LABELS = ("learn", "evaluate", "audit")
 
 
 class Commands(click.Group):
@@ -36,7 +39,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on this, as `| head` expects.
         except AmbiguousSourceError as error:
-            refused = "evaluate" if ctx.invoked_subcommand == "evaluate" else "learn"
+            refused = ctx.invoked_subcommand if ctx.invoked_subcommand in READ_LABELS else "learn"
             raise click.ClickException(error.describe(refused)) from error
         except (EdgeCLError, OSError) as error:
             raise click.ClickException(str(error)) from error
@@ -61,7 +64,7 @@ def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:
     cls=Commands,
     commands=[
         *(learn, predict, evaluate, status, export, profile, bench),
-        *(run, review, rename, forget, undo, merge),
+        *(run, suggest, audit, review, rename, forget, undo, merge),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -42,6 +42,10 @@ def print_lines(lines: Iterable[str]) -> None:
         click.echo(printable(line))
 
 
+def print_columns(*cells: str) -> None:
+    click.echo("\t".join(map(printable, cells)))
+
+
 def print_report(report: Any, lines: Iterable[str], as_json: bool) -> None:
     """Name any skipped files, and print a command's dataclass as JSON or else the lines."""
     report_skipped(getattr(report, "skipped", ()))

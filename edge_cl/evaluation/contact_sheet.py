@@ -18,7 +18,7 @@ from edge_cl.store.files import check_target, write_target
 from edge_cl.system.compute import DecodingMemory
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".pdf": "PDF"}
-TILES_A_PAGE, MOST_PDF_PAGES = 100, 10
+TILES_A_PAGE, MOST_TILES = 100, 1000
 PAGE_WIDTH, LARGEST_TILE, GAP = 1600, 320, 8
 Tile = tuple[Item, Sequence[str]]  # An image, and the lines of its caption.
 
@@ -41,11 +41,19 @@ def draw_sheet(
     tiles: Sequence[Tile],
     preprocessing: Preprocessing,
     memory: DecodingMemory | None = None,
+    *,
+    total: int = 0,
 ) -> None:
-    """Show the region that the model sees, in its own shape. Only a PDF has several pages."""
+    """Show the region that the model sees, in its own shape. Only a PDF has several pages.
+
+    `total` counts all the images, for a caller that gives only the first `MOST_TILES`.
+    """
     kind, content, lettering = FORMATS[path.suffix.lower()], io.BytesIO(), Lettering()
-    shown = min(len(tiles), TILES_A_PAGE * (MOST_PDF_PAGES if kind == "PDF" else 1))
-    footer = f"The first {shown:,} of {len(tiles):,}." if shown < len(tiles) else ""
+    shown, total = (
+        min(len(tiles), MOST_TILES if kind == "PDF" else TILES_A_PAGE),
+        total or len(tiles),
+    )
+    footer = f"The first {shown:,} of {total:,}." if shown < total else ""
     for start in range(0, max(shown, 1), TILES_A_PAGE):
         on_page = tiles[start : start + TILES_A_PAGE]
         with _page(on_page, footer if tiles else "None.", preprocessing, memory, lettering) as page:

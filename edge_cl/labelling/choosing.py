@@ -14,6 +14,7 @@ from edge_cl.classifier.novelty import unit
 SKETCH_WIDTH, ROWS_AT_ONCE = 512, 128
 LEAST_DOUBT = 0.02  # A model can be sure and wrong, and one with a single class is always sure.
 DOUBT_OF_UNKNOWN = 1.0
+FAR_OUT = 2  # Times the usual distance from the pool's centre. Beyond it, an image counts for more.
 
 
 def most_useful(
@@ -27,12 +28,16 @@ def most_useful(
 ) -> np.ndarray:
     """The numbers of up to `count` rows, the most useful first. Memory is 4 bytes for each pair.
 
-    `taught` has the features of learnt images, and `weights` the images that each row stands for.
+    `taught` has the features of learnt images, and `weights` says how much each row counts.
     """
     if not len(features):
         return np.empty(0, int)
     sketcher = Sketcher(features)
-    points = directions = unit(sketcher.sketch(features))
+    points = sketcher.sketch(features)
+    # Directions alone would let a still scene's noise outweigh the few frames that really differ.
+    lengths = np.linalg.norm(points, axis=1)
+    need = np.square(lengths / (FAR_OUT * np.median(lengths) + 1e-6)).clip(1)
+    points = directions = unit(points)
     covered = np.full(len(points), -1, np.float32)
     if taught is not None and len(taught):
         covered = (directions @ unit(sketcher.sketch(taught)).T).max(1)
@@ -40,7 +45,6 @@ def most_useful(
         # Two images are more alike if the model hesitates between the same classes for both.
         roots = np.sqrt(probabilities, dtype=np.float32)
         points, covered = np.hstack([directions, roots]), covered + roots.max(1)
-    need = np.ones(len(points), np.float32)
     need *= weights * doubt(probabilities, familiarity)
     return _greedy_cover(points @ points.T, covered, need, min(count, len(points)))
 

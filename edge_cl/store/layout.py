@@ -43,6 +43,10 @@ def refuse_unless_writable(root: Path) -> None:
     for link in (root / name for name in (DATA, *BESIDE_THE_DATA)):
         if link.is_symlink():
             raise EdgeCLError(f"{link} links outside the model. Put the real one in its place.")
+    refuse_unless_model_or_new(root, "learn")
+
+
+def refuse_unless_model_or_new(root: Path, command: str) -> None:
     if holds_model(root) or not root.exists():
         return
     refuse_lost_manifest(root)
@@ -54,7 +58,7 @@ def refuse_unless_writable(root: Path) -> None:
             return
     raise EdgeCLError(
         f"{root} exists and is not a model. Name a new or empty folder first, then the "
-        "photos: edge-cl learn MODEL PHOTOS"
+        f"photos: edge-cl {command} MODEL PHOTOS"
     )
 
 
