@@ -31,7 +31,7 @@ class Decoded(NamedTuple):
 
 class Seen(NamedTuple):
     image: Decoded
-    features: np.ndarray
+    inputs: np.ndarray  # Of the read-out. They start with the backbone's features.
     prediction: Prediction | None  # None while the model has no classes.
 
 
@@ -88,8 +88,8 @@ class RequestHandler:
         with self.serving():
             return self._answer(decoded, top, teach or self._worker.teach)
 
-    def _look(self, image: Decoded, top: int | None) -> tuple[Seen, list[np.ndarray], np.ndarray]:
-        """With the backbone's outputs and the read-out's inputs, which a lesson needs."""
+    def _look(self, image: Decoded, top: int | None) -> tuple[Seen, list[np.ndarray]]:
+        """With the backbone's outputs, which a lesson needs."""
         worker = self._worker
         outputs = worker.model.backbone.run(image.pixels[None])
         predictor = worker.predictor if image.label else worker.current_predictor()
@@ -99,16 +99,16 @@ class RequestHandler:
         if predictor.solution:
             answered = predictor.read_out(inputs)
             prediction = Prediction.of(image.path, answered, predictor.labels, top or 1)
-        return Seen(image, outputs[0][0], prediction), outputs, inputs
+        return Seen(image, inputs, prediction), outputs
 
     def _answer(self, image: Decoded, top: int | None, teach: Callable[[Taught], str]) -> Answer:
-        seen, outputs, inputs = self._look(image, top)
+        seen, outputs = self._look(image, top)
         answer: Answer = dict.fromkeys(DOCUMENTED) | {"path": image.path, "unknown": True}
         if seen.prediction:
             answer = seen.prediction.document(with_top=top is not None)
         if image.label:
             rows = self._worker.model.encode(image.pixels[None], outputs)
-            outcome = teach(Taught(Record(image.sample_id, image.label, rows), inputs))
+            outcome = teach(Taught(Record(image.sample_id, image.label, rows), seen.inputs))
             if outcome == "learned":
                 self._marks.append(identity(answer["label"] or "") == identity(image.label))
             accuracy = self._marks.count(True) / len(self._marks) if self._marks else None

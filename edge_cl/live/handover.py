@@ -22,13 +22,22 @@ import numpy as np
 
 from edge_cl.errors import BusyError, EdgeCLError, UnreadableImageError
 from edge_cl.live.worker import Worker
+from edge_cl.model.forgetting import ForgottenImages
 from edge_cl.model.reports import Forgotten, LessonReport, Renamed, Reviewed, Undone
 from edge_cl.settings import Options, Settings
 from edge_cl.sources.item import Frame, Item, Skipped, Square, load
 from edge_cl.store.lock import lock_identity
 from edge_cl.system.compute import DecodingMemory
 
-REPORTS = {"rename": Renamed, "forget": Forgotten, "undo": Undone, "review": Reviewed}
+REPORTS = {
+    "learn": LessonReport,
+    "rename": Renamed,
+    "forget": Forgotten,
+    "forget_images": ForgottenImages,
+    "undo": Undone,
+    "review": Reviewed,
+}
+ITEM_ARGUMENTS = {"items", "images"}
 log = logging.getLogger(__name__)
 
 
@@ -45,15 +54,14 @@ def hand_over(
             running = _receive(stream)
             settings = Settings(**running["settings"])
             _check_options(options, settings, running["budget"])
-            if command == "learn":
-                items = [_pack(item, settings) for item in arguments["items"]]
-                arguments = arguments | {"items": items}
+            for name in ITEM_ARGUMENTS.intersection(arguments):
+                arguments = arguments | {name: [_pack(item, settings) for item in arguments[name]]}
             log.info("Handing this to the edge-cl run that has the model.")
             _send(stream, {"command": command, "arguments": arguments})
             report = _receive(stream)["report"]
-    if command != "learn":
-        return REPORTS[command](**report)
-    return LessonReport(**report | {"skipped": [Skipped(*pair) for pair in report["skipped"]]})
+    if "skipped" in report:
+        report["skipped"] = [Skipped(*pair) for pair in report["skipped"]]
+    return REPORTS[command](**report)
 
 
 @contextmanager
@@ -92,9 +100,9 @@ def _serve(connection: socket.socket, worker: Worker) -> None:
             _send(stream, {"settings": asdict(plan.settings), "budget": asdict(plan.budget)})
             request = _receive(stream)
             command, arguments = request["command"], request["arguments"]
-            if command == "learn":
+            for name in ITEM_ARGUMENTS.intersection(arguments):
                 size = plan.settings.image_size
-                arguments["items"] = [_unpack(*packed, size=size) for packed in arguments["items"]]
+                arguments[name] = [_unpack(*packed, size=size) for packed in arguments[name]]
             _send(stream, {"report": asdict(worker.call(command, arguments))})
         except EdgeCLError as error:
             _send(stream, {"error": str(error)})

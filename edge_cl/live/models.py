@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from edge_cl.errors import EdgeCLError
+from edge_cl.errors import BudgetError, EdgeCLError
 from edge_cl.live.errors import NotFoundError, stopped
 from edge_cl.live.served import Host, ServedModel
 from edge_cl.model.writer import Writer
@@ -15,7 +15,7 @@ from edge_cl.sources.labels import clean, identity
 from edge_cl.store.folder import ModelFolder
 from edge_cl.store.regions import Region, new_region_folder, regions_in, remove_region_folder
 
-MOST_MODELS, LONGEST_NAME = 32, 100
+MOST_MODELS, SPARE_REGIONS, LONGEST_NAME = 32, 3, 100
 WHOLE_FRAME = "0,0,1,1"
 
 
@@ -37,14 +37,22 @@ class ServedModels:
     def first(self) -> ServedModel:
         return self._served[0]
 
-    def open(self, folders: Sequence[ModelFolder]) -> None:
+    def open(self, folders: Sequence[ModelFolder], *, expects_regions: bool) -> None:
         given = [folder.root.resolve() for folder in folders]
         if repeated := [root for root in given if given.count(root) > 1]:
             raise EdgeCLError(f"{repeated[0]} is given more than once. Name each MODEL once.")
         regions = [path for root in given for path in regions_in(root) if path not in given]
         left = len(folders) + len(regions)
         for folder in folders:
-            self._open(folder, self._options, left := left - 1, is_region=False)
+            left -= 1
+            # A new model would take the whole budget. It leaves some, unless it then cannot fit.
+            spare = SPARE_REGIONS if expects_regions and not folder.holds_model() else 0
+            try:
+                self._open(folder, self._options, left + spare, is_region=False)
+            except BudgetError:
+                if not spare:
+                    raise
+                self._open(folder, self._options, left, is_region=False)
         for path in regions:
             folder = ModelFolder(path)
             self._open(folder, self._options_of_region(folder), left := left - 1, is_region=True)
@@ -74,8 +82,10 @@ class ServedModels:
             try:
                 region.write(folder.root)
                 return self._open(folder, self._options_of_region(folder), 0, is_region=True)
-            except EdgeCLError:
+            except EdgeCLError as error:
                 remove_region_folder(folder.root)
+                if isinstance(error, BudgetError):
+                    raise BudgetError(f"There is no room for another region. {error}") from error
                 raise
 
     def change_region(

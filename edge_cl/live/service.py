@@ -94,7 +94,8 @@ class Live:
             self._publisher = publisher
         elif mqtt_ca:
             raise EdgeCLError("--mqtt-ca needs --mqtt.")
-        self.sharing = Sharing(sum(each.BYTES for each in (self._server, self._publisher) if each))
+        adapters = sum(each.BYTES for each in (self._server, self._publisher) if each)
+        self.sharing = Sharing(adapters, self._server.shares if self._server else ())
         host = Host(
             self.sharing,
             listeners,
@@ -118,7 +119,7 @@ class Live:
             stack.callback(self.models.release)
             watching = stack.enter_context(ExitStack())
             stack.callback(self._stop)
-            self.models.open(self._folders)
+            self.models.open(self._folders, expects_regions=bool(self._server and self.camera))
             if self._watched:
                 watching.callback(self._watch(self._watched).join, SURVEY_SECONDS)
             if self.camera:

@@ -39,11 +39,18 @@ class SharedBackbone:
             return self._runner.run(batch)
 
 
+class Share:
+    """Bytes for something that can do with few. It gets more of what the models leave over."""
+
+    def __init__(self, least: int, most: int) -> None:
+        self.least, self.most, self.size = least, most, least
+
+
 class Sharing:
-    def __init__(self, adapters: int) -> None:
-        """`adapters` is the bytes that a server and the like will take."""
+    def __init__(self, adapters: int, shares: Sequence[Share]) -> None:
+        """`adapters` is the bytes that a server and the like take, beside their `shares`."""
         self.decoding = DecodingMemory(0)
-        self._adapters = adapters
+        self._adapters, self._shares = adapters + sum(share.least for share in shares), shares
         self._models: list[Model] = []
         self._backbones: WeakValueDictionary[str, SharedBackbone] = WeakValueDictionary()
 
@@ -81,15 +88,14 @@ class Sharing:
     def leave(self, model: Model) -> None:
         self._become([each for each in self._models if each is not model])
 
-    def take_spare(self, most: int) -> int:
-        """Up to this many bytes for good, out of what the budget leaves beyond two photos."""
-        size = int(min(most, SPARE_SHARE * max(0, self.decoding.allowance - 2 * ROOM_FOR_A_PHOTO)))
-        self.decoding.adjust(-size)
-        self._adapters += size
-        return size
-
     def _become(self, models: list[Model]) -> None:
-        self.decoding.adjust(self._spare(models) - self._spare(self._models))
+        spare, taken = self._spare(models), 0
+        for share in self._shares:
+            size = int(
+                min(share.least + SPARE_SHARE * max(0, spare - 2 * ROOM_FOR_A_PHOTO), share.most)
+            )
+            taken, share.size = taken + size - share.size, size
+        self.decoding.adjust(spare - self._spare(self._models) - taken)
         self._models = models
 
     def _spare(self, models: Sequence[Model]) -> float:

@@ -10,6 +10,7 @@ from starlette.requests import Request
 
 from edge_cl.budget.memory_model import MB
 from edge_cl.live.errors import TryAgainError
+from edge_cl.live.sharing import Share
 from edge_cl.system.units import format_size
 
 LEAST_BYTES, MOST_BYTES = 8 * MB, 128 * MB  # Of all bodies together.
@@ -20,17 +21,18 @@ WAITING_SECONDS, SENDING_SECONDS = 10, 30
 class Bodies:
     """Use it on the event loop alone."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity, self._in_use, self._freed = capacity, 0, asyncio.Condition()
+    def __init__(self) -> None:
+        self.memory = Share(LEAST_BYTES, MOST_BYTES)
+        self._in_use, self._freed = 0, asyncio.Condition()
 
     @asynccontextmanager
     async def holding(self, request: Request, most: int) -> AsyncIterator[bytes]:
-        most = min(most, self._capacity)
+        most = min(most, self.memory.size)
         is_chunked = "transfer-encoding" in request.headers
         size = most if is_chunked else int(request.headers.get("content-length", 0))
         if size > most:
             raise _too_large(most)
-        if self._in_use + size > self._capacity:
+        if self._in_use + size > self.memory.size:
             try:
                 await asyncio.wait_for(self._wait_for_room(size), WAITING_SECONDS)
             except asyncio.TimeoutError:
@@ -50,7 +52,7 @@ class Bodies:
 
     async def _wait_for_room(self, size: int) -> None:
         async with self._freed:
-            await self._freed.wait_for(lambda: self._in_use + size <= self._capacity)
+            await self._freed.wait_for(lambda: self._in_use + size <= self.memory.size)
             self._in_use += size
 
 

@@ -17,6 +17,7 @@ from edge_cl.live.changes import now
 from edge_cl.live.errors import NotFoundError, NotYetError
 from edge_cl.live.handler import Decoded, Seen
 from edge_cl.live.served import Listener, ServedModel
+from edge_cl.live.sharing import Share
 
 LEAST_BYTES, MOST_BYTES = 8 * MB, 90 * MB
 TAUGHT_SHARE, ADDED_SHARE = 0.2, 0.7  # Of the bytes. The camera gets whatever is left.
@@ -31,9 +32,9 @@ class Frame:
     id: int
     served: ServedModel
     image: Decoded  # Exactly what the network saw, so that it can be taught as that.
-    features: np.ndarray  # Of unit length.
+    inputs: np.ndarray  # Of the read-out.
     reason: Reason
-    guess: str | None
+    guess: str | None  # None where the model knows nothing like it.
     confidence: float | None
     name: str | None
     label: str | None
@@ -43,7 +44,7 @@ class Frame:
 
     @property
     def size(self) -> int:
-        return self.image.pixels.nbytes + self.features.nbytes
+        return self.image.pixels.nbytes + self.inputs.nbytes
 
     @property
     def kind(self) -> Literal["taught", "added", "watched"]:
@@ -63,11 +64,15 @@ class RecentFrames(Listener):
     """When it is full, the frame most like another goes first, so that a rare one stays."""
 
     def __init__(self) -> None:
-        self.capacity = LEAST_BYTES
+        self.memory = Share(LEAST_BYTES, MOST_BYTES)
         self._frames: dict[tuple[ServedModel, int], Frame] = {}  # The oldest first.
         self._last_guess: dict[ServedModel, str | None] = {}
         self._last_taken: dict[tuple[ServedModel, bool], float] = {}
         self._ids, self._lock = count(1), threading.RLock()
+
+    def on_named(self, served: ServedModel) -> None:
+        with self._lock:
+            self._make_room(served)  # A new model takes some of this memory.
 
     def on_seen(self, served: ServedModel, seen: Seen) -> None:
         with self._lock:
@@ -88,10 +93,10 @@ class RecentFrames(Listener):
 
     def room(self, served: ServedModel) -> int:
         """How many more photos can be added."""
-        shape, side = served.model.plan.shape, served.model.plan.settings.image_size
+        sizes, side = served.model.plan.shape.footprint, served.model.plan.settings.image_size
         with self._lock:
-            left = ADDED_SHARE * self.capacity - _bytes(self._of_kind("added"))
-        return max(0, int(left // (3 * side**2 + 4 * shape.footprint.features)))
+            left = ADDED_SHARE * self.memory.size - _bytes(self._of_kind("added"))
+        return max(0, int(left // (3 * side**2 + 4 * (sizes.features + sizes.embedding))))
 
     def waiting(self, served: ServedModel) -> list[Frame]:
         return [frame for frame in self._of(served) if frame.kind != "taught"]
@@ -153,27 +158,36 @@ class RecentFrames(Listener):
             if label:  # It is now the newest lesson.
                 self._frames[key] = self._frames.pop(key)
             return frame
-        features = seen.features / (np.linalg.norm(seen.features) or 1)
-        guess, confidence = (answer.label, answer.confidence) if answer else (None, None)
+        guess, confidence = None, None
+        if answer and not answer.unknown:
+            guess, confidence = answer.label, answer.confidence
         frame = Frame(
-            next(self._ids), served, seen.image, features.astype(np.float32),
-            reason, guess, confidence, name, label,
-        )  # fmt: skip
+            next(self._ids),
+            served,
+            seen.image,
+            seen.inputs[0],
+            reason,
+            guess,
+            confidence,
+            name,
+            label,
+        )
         if frame.kind == "watched":
-            others = (other.features @ frame.features for other in self.waiting(served))
-            frame.novelty = 1 - float(max(others, default=-1))
+            gaps = (other.inputs - frame.inputs for other in self.waiting(served))
+            nearest = min((float(gap @ gap) for gap in gaps), default=math.inf)
+            frame.novelty = nearest / (float(frame.inputs @ frame.inputs) or 1)
         self._frames[key] = frame
         self._make_room(served)
         return frame
 
     def _make_room(self, served: ServedModel) -> None:
         taught, watched = self._of_kind("taught"), self._of_kind("watched")
-        while _bytes(taught) > TAUGHT_SHARE * self.capacity:
+        while _bytes(taught) > TAUGHT_SHARE * self.memory.size:
             self.drop([taught.pop(0)])
         stale = monotonic() - KEPT_SECONDS
         watched.sort(key=lambda frame: frame.novelty if frame.arrived > stale else -math.inf)
         self.drop([frame for frame in watched if frame.served is served][:-MOST_WATCHED])
-        while watched and _bytes(self._frames.values()) > self.capacity:
+        while watched and _bytes(self._frames.values()) > self.memory.size:
             self.drop([watched.pop(0)])
 
     def _of(self, served: ServedModel) -> list[Frame]:

@@ -26,11 +26,12 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from edge_cl.budget.memory_model import MB
 from edge_cl.errors import EdgeCLError
-from edge_cl.live.web import bodies, recent
 from edge_cl.live.web.access import address_of, kept_token
+from edge_cl.live.web.bodies import Bodies
 from edge_cl.live.web.endpoints import MOST_REQUESTS, Dispatcher, Endpoint, explain
 from edge_cl.live.web.guard import Guard
 from edge_cl.live.web.openapi import describe
+from edge_cl.live.web.recent import RecentFrames
 from edge_cl.live.web.routes import ENDPOINTS, Site
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ log = logging.getLogger(__name__)
 
 
 class Server:
-    BYTES = 14 * MB + bodies.LEAST_BYTES + recent.LEAST_BYTES
+    BYTES = 14 * MB  # Its libraries, threads and connections.
 
     def __init__(
         self,
@@ -66,7 +67,8 @@ class Server:
         if key and not cert:
             raise EdgeCLError("--key needs its certificate, as --cert.")
         self.token, self._is_token_made, self._model = token or None, False, model
-        self.recent, self.url = recent.RecentFrames(), ""
+        self.recent, self._bodies, self.url = RecentFrames(), Bodies(), ""
+        self.shares = self.recent.memory, self._bodies.memory
         self._app: ASGIApp | None = None
         self._config = uvicorn.Config(
             self._respond,
@@ -120,12 +122,8 @@ class Server:
 
     @contextmanager
     def serving(self, live: "Live") -> Iterator[None]:
-        self.recent.capacity += live.sharing.take_spare(recent.MOST_BYTES - recent.LEAST_BYTES)
-        room = bodies.LEAST_BYTES + live.sharing.take_spare(bodies.MOST_BYTES - bodies.LEAST_BYTES)
         threads = ThreadPoolExecutor(MOST_REQUESTS)
-        self._app = self._application(
-            Dispatcher(Site(live, self.recent), bodies.Bodies(room), threads)
-        )
+        self._app = self._application(Dispatcher(Site(live, self.recent), self._bodies, threads))
         server = uvicorn.Server(self._config)
         thread = live.spawn(partial(server.run, [self._socket]))
         log.info("Open %s/%s", self.url, f"#token={self.token}" if self._is_token_made else "")
