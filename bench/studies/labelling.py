@@ -72,7 +72,7 @@ def many(bench: Bench, images: int = 100_000) -> list[dict]:
     for number, photo in enumerate(photos[:1000]):
         (folder := pool / str(number)).mkdir()
         picture = Image.open(photo).convert("RGB")
-        for index, (left, top) in enumerate(rng.integers(0, 190, (images // 1000, 2))):
+        for index, (left, top) in enumerate(rng.integers(0, 190, (images // 1000, 2)).tolist()):
             picture.crop((left, top, left + 32, top + 32)).save(folder / f"{index}.jpg")
     lesson = bench.manifest(splits.sample(bench.grocery_train, 4, seed=0))
     edge_cl("learn", model := bench.folder(), lesson, *BUDGET)
