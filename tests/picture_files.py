@@ -27,7 +27,7 @@ def saved(image, kind, **options):
 
 
 def decoded(content, size, **options):
-    return decode(io.BytesIO(content), Preprocessing(size, **options))
+    return decode(io.BytesIO(content), Preprocessing(size, **options)).pixels
 
 
 def difference(one, other):

@@ -20,8 +20,11 @@ def gather(source: Source) -> list[Item]:
     return _with_frames(_named(source, _plain))
 
 
-def gather_labelled(source: Source, label: object = None) -> list[Item]:
-    """Gather with labels: `label` is one for all, one for each, or None for the source's own."""
+def gather_labelled(source: Source, label: object = None, usual: str | None = None) -> list[Item]:
+    """Gather with labels: `label` is one for all, one for each, or None for the source's own.
+
+    If no image has one, all get `usual`.
+    """
     items = _named(source, _labelled if label is None else _one_split)
     if label is None:
         given: list[object] = [item.label for item in items]
@@ -31,6 +34,8 @@ def gather_labelled(source: Source, label: object = None) -> list[Item]:
         given = [label] * len(items)
     if len(given) != len(items):
         raise EdgeCLError(f"There are {len(items)} images but {len(given)} labels.")
+    if all(name is None for name in given):
+        given = [usual] * len(items)
     if all(name is None for name in given):
         raise EdgeCLError(
             f"{items[0].path} has no label. Name the class with --label, keep each class in a "

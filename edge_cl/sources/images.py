@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pillow_heif
@@ -15,7 +15,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from edge_cl.errors import UnreadableImageError
 from edge_cl.settings import Preprocessing
 from edge_cl.sources.colour import PROFILE_KEYS, to_srgb
-from edge_cl.sources.crop import WHOLE, Box, stored_box
+from edge_cl.sources.crop import TURNS, WHOLE, Box, stored_box
 from edge_cl.sources.deep_images import DeepImage, is_deep, is_deep_colour, read_deep
 from edge_cl.sources.white_level import to_8_bits
 from edge_cl.system.compute import DecodingMemory
@@ -37,11 +37,19 @@ pillow_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
+class Square(NamedTuple):
+    """Pixels that have been through the preprocessing."""
+
+    pixels: np.ndarray
+    source_size: tuple[int, int] = 0, 0  # The width and height of the whole picture, upright.
+
+
 def decode(
     file: BinaryIO, preprocessing: Preprocessing, memory: DecodingMemory | None = None
-) -> np.ndarray:
+) -> Square:
     with opened(file) as image:
-        stored_pixels, box, reduced = image.width * image.height, WHOLE, None
+        stored_size, box, reduced = image.size, WHOLE, None
+        stored_pixels = math.prod(stored_size)
         # A HEIC has a draft too, but that is its thumbnail, not the picture.
         if isinstance(image, JpegImageFile):
             size, box = preprocessing.size, _box(image, preprocessing.crop)
@@ -52,8 +60,9 @@ def decode(
             closing(image),
         ):
             if reduced:
-                return _cut(image, preprocessing, box, reduced[1][2:])
-            return to_square(image, preprocessing)
+                pixels = _cut(image, preprocessing, box, reduced[1][2:])
+                return Square(pixels, _upright(stored_size, image))
+            return fitted(image, preprocessing)
 
 
 @contextmanager
@@ -124,10 +133,20 @@ def picture_values(array: np.ndarray) -> np.ndarray:
 
 
 def to_square(image: Image.Image, preprocessing: Preprocessing) -> np.ndarray:
+    return fitted(image, preprocessing).pixels
+
+
+def fitted(image: Image.Image, preprocessing: Preprocessing) -> Square:
     if is_deep(image):
         image = _in_8_bits(image, preprocessing.white_level)
     image.load()
-    return _cut(image, preprocessing, _box(image, preprocessing.crop), image.size)
+    pixels = _cut(image, preprocessing, _box(image, preprocessing.crop), image.size)
+    return Square(pixels, _upright(image.size, image))
+
+
+def _upright(stored_size: tuple[int, int], image: Image.Image) -> tuple[int, int]:
+    *_, swaps = TURNS.get(image.getexif().get(ORIENTATION, 1), (False,))
+    return stored_size[::-1] if swaps else stored_size
 
 
 def _in_8_bits(image: Image.Image, white_level: int | None) -> Image.Image:

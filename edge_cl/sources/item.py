@@ -13,6 +13,7 @@ from PIL import Image
 from edge_cl.errors import EdgeCLError, UnreadableImageError
 from edge_cl.settings import Preprocessing
 from edge_cl.sources import files, images, video
+from edge_cl.sources.images import Square
 from edge_cl.store.files import digest_file
 from edge_cl.system.compute import DecodingMemory
 
@@ -26,17 +27,12 @@ class Frame(NamedTuple):
     number: int  # Its place among the video's sampled frames.
 
 
-class Square(NamedTuple):
-    """Pixels that have been through the preprocessing."""
-
-    pixels: np.ndarray
-
-
 class Item(NamedTuple):
     path: str  # For an image in memory, a name such as "<image 3>".
     label: str | None = None
     # Bytes are a file's content. An error stands for a source that is known to be unreadable.
     picture: Image.Image | np.ndarray | bytes | Frame | Square | UnreadableImageError | None = None
+    defect: bool = False  # Whether its label names a defect, for a model that inspects.
 
 
 class Skipped(NamedTuple):
@@ -103,11 +99,19 @@ def load(
     item: Item, preprocessing: Preprocessing, memory: DecodingMemory, known: Container[int] = ()
 ) -> tuple[int, np.ndarray | None]:
     """Return the content digest and the pixels. A file whose digest is known is not decoded."""
+    sample_id, square = load_square(item, preprocessing, memory, known)
+    return sample_id, square.pixels if square else None
+
+
+def load_square(
+    item: Item, preprocessing: Preprocessing, memory: DecodingMemory, known: Container[int] = ()
+) -> tuple[int, Square | None]:
+    """As `load`, with the size of the source."""
     picture, digest = item.picture, hashlib.sha256()
     with images.unreadable("it cannot be read", OSError):
         if not (picture is None or isinstance(picture, bytes)):
-            pixels = _square(picture, preprocessing, memory)
-            return _shorten(hashlib.sha256(pixels.tobytes()).digest()), pixels
+            square = _square(picture, preprocessing, memory)
+            return _shorten(hashlib.sha256(square.pixels.tobytes()).digest()), square
         with files.open_binary(item.path) if picture is None else io.BytesIO(picture) as file:
             digest_file(file, digest)
             if preprocessing.is_moved:  # Or a correction would subtract what was never added.
@@ -121,17 +125,17 @@ def _square(
     picture: Image.Image | np.ndarray | Frame | Square | UnreadableImageError,
     preprocessing: Preprocessing,
     memory: DecodingMemory,
-) -> np.ndarray:
+) -> Square:
     if isinstance(picture, UnreadableImageError):
         raise picture
     if isinstance(picture, Square):
-        return picture.pixels
+        return picture
     if isinstance(picture, Frame):
         with video.frame_of(Path(picture.video), picture.time, memory) as frame:
-            return images.to_square(frame, preprocessing)
+            return images.fitted(frame, preprocessing)
     if isinstance(picture, np.ndarray):
         picture = images.from_array(picture, preprocessing.white_level)
-    return images.to_square(picture, preprocessing)
+    return images.fitted(picture, preprocessing)
 
 
 def _shorten(digest: bytes) -> int:

@@ -99,7 +99,7 @@ def test_a_damaged_file_is_a_picture_or_is_refused(kind, seed):
     for position in rng.integers(min(len(content), 120), size=3):
         content[position] = rng.integers(256)
     try:
-        pixels = decode(io.BytesIO(content), Preprocessing(32), DecodingMemory(10**7))
+        pixels, _ = decode(io.BytesIO(content), Preprocessing(32), DecodingMemory(10**7))
         assert pixels.shape == (32, 32, 3)
     except UnreadableImageError as error:
         assert str(error)
