@@ -3,13 +3,19 @@ OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 PYTEST := pytest --numprocesses 2 --dist loadfile
 export ORT_DISABLE_TELEMETRY := 1
+pip_setting = $(addprefix --$(1)=,$(shell $(PYTHON) -m pip config list 2>/dev/null \
+	| sed -n "s/^[^=]*\.$(1)='\(.*\)'/\1/p" | tail -1 | sed 's/\\n/ /g'))
 
 .PHONY: setup demo test test-oldest test-newest lock cuda lint
 setup: .venv/installed
 
+# uv unpacks and compiles on every core. It is given pip's indexes, which may be a local mirror.
 .venv/installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --requirement requirements.lock --editable ".[dev]"
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode \
+		$(call pip_setting,index-url) $(call pip_setting,extra-index-url) \
+		--index-strategy unsafe-first-match --requirement requirements.lock --editable ".[dev]"
 	touch $@
 
 # Adds what pyproject.toml newly asks for, and keeps the other versions. To raise some as well:
@@ -27,7 +33,9 @@ demo: setup
 # Two test processes share the cores.
 test test-oldest test-newest: export OMP_NUM_THREADS := 1
 
+# Where Python may write no bytecode itself, each of the tests' commands would compile the package.
 test: setup
+	$(BIN)/python -m compileall -q edge_cl
 	$(BIN)/$(PYTEST)
 
 test-oldest:

@@ -9,7 +9,9 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from broker import PASSWORD, Broker
 from PIL import Image
+from serving import free_port, side_by_side, write_frames
 from support import EDGE_CL, REPOSITORY, digits, photo, write_digits, write_video
 
 from edge_cl import Learner
@@ -118,6 +120,84 @@ def fixed_camera(folder, follow_guide):
     assert {answer["label"] for answer in json_lines(printed["Watch the camera"])} == {"busy"}
     status = Learner(folder / "panel").status()
     assert (status.crop, status.classes["service"]) == ("200,40,96,96", 2)
+
+
+# Stands for the user. A photo's name starts with its label, and the video shows a fig.
+EDITOR = """
+import csv, sys
+rows = list(csv.reader(open(sys.argv[1], encoding="utf-8-sig")))
+for row in rows[1:]:
+    row[1] = "fig" if "#t=" in row[0] else row[0].split("/")[-1].split("-")[0]
+if sys.argv[1] == "round-2.csv":
+    slip = next(row for row in reversed(rows) if row[1] == "apple")
+    slip[1] = "lime"
+csv.writer(open(sys.argv[1], "w", newline="")).writerows(rows)
+"""
+
+
+def unlabelled_photos(folder, follow_guide):
+    (folder / "photos").mkdir()
+    for label in ("apple", "lime", "pear"):
+        for index in range(20):
+            picture(label, index).save(folder / f"photos/{label}-{index}.png")
+    write_video(folder / "clip.mp4", picture("fig", 0), zoom=0.2)
+    (folder / "editor.py").write_text(EDITOR)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDITOR", "python editor.py")
+        printed = follow_guide()
+
+    assert "clip.mp4#t=" in printed["Ask what to label"]
+    assert all((folder / f"{name}.png").is_file() for name in ("round-1", "round-2", "doubts"))
+    assert re.match(r"photos/apple-\d+\.png\tlime\tapple\t", printed["Find wrong labels"])
+    assert "1 moved from another label; 23 already seen" in printed["Find wrong labels"]
+    assert "Forgot 1 image." in printed["Take an image back"]
+    assert sum(Learner(folder / "shop").status().classes.values()) == 24
+    assert len(re.findall(r"^photos/(\w+)-\d+\.png\t\1\t", printed["Label the rest"], re.M)) >= 54
+
+
+def home_assistant(folder, follow_guide):
+    def view(door, bins, index=0):
+        return side_by_side(picture(door, index), picture(bins, index))
+
+    codes = {"shut": "idle", "open": "busy", "in": "fault", "out": "service"}
+    for state, code in codes.items():
+        model = "door" if state in ("shut", "open") else "bins"
+        (folder / "frames" / model / state).mkdir(parents=True)
+        for index in range(8):
+            Image.fromarray(view(code, code, index)).save(
+                folder / f"frames/{model}/{state}/{index}.png"
+            )
+    write_frames(folder / "clip.mp4", [view("busy", "fault")] * 45)
+
+    with Broker(folder).running() as broker, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BROKER", broker.url)
+        patch.setenv("EDGE_CL_MQTT_PASSWORD", PASSWORD)
+        printed = follow_guide()
+        retained = broker.retained()
+
+    changes = [(line["model"], line["state"]) for line in json_lines(printed["See the changes"])]
+    assert changes == [("door", "open"), ("bins", "in")]
+    assert (retained["edge-cl/door/state"], retained["edge-cl/bins/state"]) == ("open", "in")
+    assert retained["edge-cl/door/availability"] == "offline"
+    sensors = [json.loads(retained[topic]) for topic in retained if topic.endswith("/config")]
+    assert {sensor["device"]["name"] for sensor in sensors} == {"door", "bins"}
+
+
+def till(folder, follow_guide):
+    write_classes(folder / "sales", "apple lime pear", range(5))
+    picture("pear", 10).save(folder / "scale.jpg", quality=100)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PORT", str(free_port()))
+        printed = follow_guide()
+
+    status, *sales, question, slip, mended = json_lines(printed["Start the service"])
+    assert status["classes"] == {}
+    assert [sale["outcome"] for sale in sales] == ["learned"] * 15
+    assert (question["label"], len(question["top"])) == ("pear", 3)
+    assert (slip["outcome"], mended["outcome"]) == ("learned", "corrected")
+    assert Learner(folder / "shop").status().classes == {"apple": 5, "lime": 5, "pear": 6}
 
 
 def device_budget(folder, follow_guide):

@@ -12,7 +12,7 @@ from edge_cl.errors import UnreadableImageError
 from edge_cl.live.errors import NotYetError, stopped
 from edge_cl.live.worker import Taught, Worker
 from edge_cl.model.predictor import DOCUMENTED, Prediction
-from edge_cl.sources.item import Item, load
+from edge_cl.sources.item import Item, load_square
 from edge_cl.sources.labels import identity
 from edge_cl.store.journal import Record
 from edge_cl.system.compute import DecodingMemory
@@ -26,7 +26,7 @@ class Decoded(NamedTuple):
     label: str | None
     sample_id: int
     pixels: np.ndarray
-    aspect: float = 1.0
+    source_size: tuple[int, int]
 
 
 class Seen(NamedTuple):
@@ -68,9 +68,9 @@ class RequestHandler:
         with self.serving():
             if item.label:
                 self._worker.pin_white_level([item], memory)
-            sample_id, pixels = load(item, model.plan.settings.preprocessing, memory)
-        assert pixels is not None
-        return Decoded(item.path, item.label, sample_id, pixels)
+            sample_id, square = load_square(item, model.plan.settings.preprocessing, memory)
+        assert square is not None
+        return Decoded(item.path, item.label, sample_id, *square)
 
     def look(self, image: Decoded) -> Seen:
         """What the model makes of an image, of which nobody else hears."""

@@ -40,7 +40,7 @@ def test_photos_are_grouped_labelled_but_for_one_and_corrected(empty, tmp_path):
         assert all(len({frame["name"] for frame in group}) == 1 for group in found)
         assert found[0][0]["name"] != found[1][0]["name"]  # One of each kind comes first.
         thumbnail = client.call("GET", "/thumbnail", id=found[0][0]["id"])
-        assert Image.open(io.BytesIO(thumbnail.content)).width == SIZE
+        assert Image.open(io.BytesIO(thumbnail.content)).size == (SIZE, SIZE // 2)
 
         ids = {name: [] for name in ("china.jpg", "flower.jpg")}
         for frame in waiting(client):

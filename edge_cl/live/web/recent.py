@@ -18,6 +18,7 @@ from edge_cl.live.errors import NotFoundError, NotYetError
 from edge_cl.live.handler import Decoded, Seen
 from edge_cl.live.served import Listener, ServedModel
 from edge_cl.live.sharing import Share
+from edge_cl.sources.crop import stored_box
 
 LEAST_BYTES, MOST_BYTES = 8 * MB, 90 * MB
 TAUGHT_SHARE, ADDED_SHARE = 0.2, 0.7  # Of the bytes. The camera gets whatever is left.
@@ -54,7 +55,12 @@ class Frame:
 
     def thumbnail(self) -> bytes:
         image, content = Image.fromarray(self.image.pixels), io.BytesIO()
-        side, aspect = min(image.width, THUMBNAIL_SIDE), self.image.aspect
+        settings, (width, height) = self.served.model.plan.settings, self.image.source_size
+        left, top, right, bottom = stored_box(settings.crop, (width, height), 1)
+        aspect = (
+            width * (right - left) / (height * (bottom - top)) if settings.fit == "stretch" else 1
+        )
+        side = min(image.width, THUMBNAIL_SIDE)
         size = math.ceil(side * min(aspect, 1)), math.ceil(side / max(aspect, 1))
         image.resize(size).save(content, "JPEG", quality=THUMBNAIL_QUALITY)
         return content.getvalue()
