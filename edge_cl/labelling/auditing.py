@@ -54,9 +54,10 @@ def audit(
     release_freed_memory()
 
     def finding(place: int) -> Audited:
-        (path, label, _), (suggested, log_odds) = items[place], verdicts[place].item()
-        label = str(label) if (known := spelling[label]) is None else labels[known]
-        return Audited(path, label, labels[suggested], float(np.exp(-np.logaddexp(0, -log_odds))))
+        item, (suggested, log_odds) = items[place], verdicts[place].item()
+        label = str(item.label) if (known := spelling[item.label]) is None else labels[known]
+        suspicion = float(np.exp(-np.logaddexp(0, -log_odds)))
+        return Audited(item.path, label, labels[suggested], suspicion)
 
     places = np.flatnonzero(verdicts["suggested"] >= 0)
     places = places[np.argsort(-verdicts["log_odds"][places], kind="stable")]
