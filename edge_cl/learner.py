@@ -225,12 +225,26 @@ class Learner:
         camera: str | os.PathLike[str] | None = None,
         fps: float = 5,
         on_answer: Callable[[dict[str, Any]], None] = lambda answer: None,
-        **serving: Any,
+        others: Sequence[str | os.PathLike[str]] = (),
+        http: str | int | None = None,
+        token: str | None = None,
+        cert: str | os.PathLike[str] | None = None,
+        key: str | os.PathLike[str] | None = None,
+        changes: bool = False,
+        hold: int | None = None,
+        mqtt: str | None = None,
+        mqtt_ca: str | os.PathLike[str] | None = None,
     ) -> Live:
-        """Use it in a `with` block: it answers at once, and learns on a thread of its own."""
+        """Use it in a `with` block: it answers at once, and learns on a thread of its own.
+
+        The options are those of `edge-cl run`, and `others` are its further MODEL folders.
+        """
         self._unload()
         folder = ModelFolder(self._folder.root)
-        return Live(folder, self._options, watch, camera, fps, on_answer, **serving)
+        return Live(
+            folder, self._options, watch, camera, fps, on_answer, others=others, http=http,
+            token=token, cert=cert, key=key, changes=changes, hold=hold, mqtt=mqtt, mqtt_ca=mqtt_ca,
+        )  # fmt: skip
 
     def review(self, seconds: float = 60) -> Reviewed:
         """Train on the buffer for up to this long, and keep the result only if it is better."""
