@@ -71,12 +71,17 @@ async function keepAsking(stream) {
   }
 }
 
+/** It shows each lesson's own answer. A question would wait until a young model is solved again. */
 export async function teach({ model, label, defect }, isHeld) {
+  const { answers } = state;
+  const others = state.models.filter(({ name }) => name !== model.name);
   do {
     const gap = sleep(GAP_MS);
     const frame = await capture();
-    await post("learn", { model: model.name, label, defect }, frame);
-    await askModels(frame);
+    const answer = await post("learn", { model: model.name, label, defect }, frame);
+    answers.set(model.name, { answer });
+    update();
+    await askModels(frame, others);
     await gap;
   } while (isHeld());
 }

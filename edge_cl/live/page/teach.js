@@ -54,7 +54,7 @@ function nextStep(model) {
 render((model) => {
   if (state.view !== "live") return;
   const { answer } = resultOf(model);
-  const top = answer && !answer.unknown ? (answer.top ?? []) : [];
+  const top = answer && !answer.unknown ? (answer.top ?? [answer]) : [];
   const attach = (button, label) => onHold(button, (isHeld) => teach(label, isHeld));
   syncClassButtons(buttons, model, attach, (button, label) => {
     const images = model.classes.get(label);
