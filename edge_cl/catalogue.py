@@ -15,6 +15,9 @@ SHORT_NAMES = {
 }
 DEFAULT_BACKBONE = "mobilenetv3-l"
 DEFAULT_IMAGE_SIZE = 224
+# Sources up to this side gain nothing from the default size, and get their backbone's small one.
+SMALL_SOURCE_SIDE = 160
+SMALL_IMAGE_SIZES = {"mobilenetv3-l": 128, "mobilenetv4-s": 128, "resnet-18": 128, "dinov2-s": 112}
 FROM_SCRATCH, FROM_SCRATCH_IMAGE_SIZE = "reduced-resnet-18", 32
 SMALL_NET = "small-net"
 UNTRAINED = (FROM_SCRATCH, SMALL_NET)
@@ -115,11 +118,12 @@ class Footprint:
     backbone_flops: int
     top_flops: int
     window_share: float = 1.0  # How much of a latent the top sees in training; 0 if unmeasured.
+    grid: int = 0  # How many of the first features say where things are.
 
     @property
     def replayed_for_each(self) -> int:
         """Stored latents that go with a new one, by default. Windows pay for a second."""
-        return 2 if self.window_share < 0.5 else 1
+        return 2 if self.window_share < 0.6 else 1
 
     def training_flops(self, latents: float) -> float:
         return 3 * latents * self.window_share * self.top_flops
@@ -130,13 +134,20 @@ def public_name(backbone: str) -> str:
     return Path(backbone).name
 
 
-def default_image_size(name: str) -> int:
-    return FROM_SCRATCH_IMAGE_SIZE if name in UNTRAINED else DEFAULT_IMAGE_SIZE
+def default_image_size(name: str, *, small_sources: bool) -> int:
+    if name in UNTRAINED:
+        return FROM_SCRATCH_IMAGE_SIZE
+    return SMALL_IMAGE_SIZES.get(name, DEFAULT_IMAGE_SIZE) if small_sources else DEFAULT_IMAGE_SIZE
 
 
-def default_depth(name: str) -> int:
-    # MobileNetV3's last blocks are cheap enough to train one more.
-    return 3 if name == "mobilenetv3-l" else 2
+def default_depth(name: str, image_size: int) -> int:
+    """MobileNetV3's blocks are cheap, and it is cut where its map has about 16 cells a side.
+
+    That is stride 8 for a small input, and the end of stride 16 for a large one.
+    """
+    if name != "mobilenetv3-l":
+        return 2
+    return 9 if image_size <= SMALL_IMAGE_SIZES[name] else 3
 
 
 def canonical(backbone: str) -> str:

@@ -13,7 +13,7 @@ from edge_cl.errors import EdgeCLError
 from edge_cl.store.files import digest_file
 from edge_cl.system import subprocesses
 
-RECIPE = 3  # Raise it when conversion gives other graphs.
+RECIPE = 4  # Raise it when conversion gives other graphs.
 log = logging.getLogger(__name__)
 
 
@@ -41,6 +41,21 @@ def cache_root() -> Path:
 
 
 def converted(spec: BackboneSpec) -> Converted:
+    folder = _folder(spec)
+    if not _is_whole(folder):
+        _convert(spec, folder)
+    return Converted.at(folder)
+
+
+def is_converted(spec: BackboneSpec) -> bool:
+    return _is_whole(_folder(spec))
+
+
+def _is_whole(folder: Path) -> bool:
+    return all(path.is_file() for path in Converted.at(folder))
+
+
+def _folder(spec: BackboneSpec) -> Path:
     name = spec.public_name
     if spec.folder:  # Its files can change under the same name.
         digest = hashlib.sha256()
@@ -48,11 +63,7 @@ def converted(spec: BackboneSpec) -> Converted:
             with path.open("rb") as file:
                 digest_file(file, digest)
         name += f"-{digest.hexdigest()[:16]}"
-    folder = cache_root() / f"{name}-{spec.image_size}px-depth{spec.depth}-recipe{RECIPE}"
-    entry = Converted.at(folder)
-    if not all(path.is_file() for path in entry):
-        _convert(spec, folder)
-    return entry
+    return cache_root() / f"{name}-{spec.image_size}px-depth{spec.depth}-recipe{RECIPE}"
 
 
 def _convert(spec: BackboneSpec, folder: Path) -> None:

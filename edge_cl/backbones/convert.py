@@ -28,18 +28,19 @@ from edge_cl.store.files import write_whole
 from edge_cl.system import subprocesses
 
 
-def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
-    """Return the backbone (image -> features, latent) and the top (latent -> embedding)."""
+def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto, int]:
+    """The backbone (image -> features, latent), the top (latent -> embedding), the grid's size."""
     if spec.name in UNTRAINED:
         with seeded(0):
             body = SmallNet() if spec.name == SMALL_NET else ReducedResNet(spec.image_size)
         top = as_top(body, spec.image_size, body.width, normalised=spec.name == SMALL_NET)
-        return empty_trunk(spec.image_size), top
+        return empty_trunk(spec.image_size), top, 0
     timm.layers.set_fused_attn(False)  # Plain attention traces to a graph with fewer shape sums.
     pretrained = load_pretrained(spec)
     example = torch.zeros((2, spec.image_size, spec.image_size, 3), dtype=torch.uint8)
     try:
-        whole = trace(Tapped(pretrained).eval(), example, "image", ["features", "embedding"])
+        tapped = Tapped(pretrained).eval()
+        whole = trace(tapped, example, "image", ["features", "embedding"])
     except (RuntimeError, AssertionError, AttributeError) as error:
         raise EdgeCLError(
             f"The backbone {spec.name} cannot be converted at {spec.image_size} px: {error}"
@@ -57,14 +58,15 @@ def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto]:
     return (
         graphs.cut(graph, {"image": example.numpy()}, {"features": features, "latent": latent}),
         graphs.cut(graph, {"latent": latent}, {"embedding": embedding}),
+        tapped.grid_features,
     )
 
 
 def convert_into(spec: dict[str, Any], folder: str) -> None:
     wanted = BackboneSpec(**spec)
-    backbone, top = convert(wanted)
+    backbone, top, grid = convert(wanted)
     image = np.zeros((1, wanted.image_size, wanted.image_size, 3), np.uint8)
-    footprint = json.dumps(asdict(survey(backbone, top, image))).encode()
+    footprint = json.dumps(asdict(survey(backbone, top, image)) | {"grid": grid}).encode()
     Path(folder).mkdir(exist_ok=True)
     contents = (backbone.SerializeToString(), top.SerializeToString(), footprint)
     for path, content in zip(Converted.at(Path(folder)), contents, strict=True):

@@ -24,7 +24,7 @@ def survey(backbone: onnx.ModelProto, top: onnx.ModelProto, image: np.ndarray) -
         top_activation_bytes=sum(above[name].nbytes for name in _computed(top)),
         backbone_flops=_flops(backbone, below),
         top_flops=_flops(top, above),
-        window_share=window_share(top.SerializeToString()),
+        window_share=window_share(top.SerializeToString(), image.shape[1]),
     )
 
 

@@ -76,10 +76,10 @@ class TorchGraph:
     def dense_weights(self) -> dict[str, Tensor]:
         return {name: self.constants[name] for name in graphs.dense_weight_names(self._model.graph)}
 
-    def to_onnx(self) -> bytes:
+    def to_onnx(self, trained: dict[str, Tensor] | None = None) -> bytes:
         weights = (
             numpy_helper.from_array(value.detach().cpu().numpy(), name)
-            for name, value in self.dense_weights().items()
+            for name, value in (trained or self.dense_weights()).items()
         )
         return graphs.replace_weights(self._model, weights)
 

@@ -10,31 +10,43 @@ import onnx
 from edge_cl.backbones.runtime import Session
 from edge_cl.system import subprocesses
 
-SIDE_SHARE, SMALLEST_SIDE = 0.55, 4
+# A small image is mostly a tight crop already, so its window has more of it.
+IMAGE_SIZES, SIDE_SHARES = (128, 160), (0.75, 0.55)
+SMALLEST_SIDE = 4
+ZOOM, TURN = 0.25, 0.12  # The most, as a natural logarithm and in radians.
 
 
-def window_sides(shape: tuple[int, ...]) -> tuple[int, int]:
-    """The side of a latent and of its window. `shape` is (channels, H, W) or (tokens, channels)."""
-    side = shape[1] if len(shape) == 3 else math.isqrt(shape[0])
-    return side, min(side, max(SMALLEST_SIDE, 2 * round(SIDE_SHARE * side / 2)))
+def side_of(shape: tuple[int, ...]) -> int:
+    """`shape` is a latent's: (channels, H, W) or (tokens, channels)."""
+    return shape[1] if len(shape) == 3 else math.isqrt(shape[0])
 
 
-def draw_positions(shape: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_positions(
+    shape: tuple[int, ...], share: float, count: int, rng: np.random.Generator
+) -> np.ndarray:
     """A row of flat indices for each of `count` windows. Class tokens are always included."""
-    side, window = window_sides(shape)
+    side = side_of(shape)
+    window = max(1, round(side * share**0.5))
     leading = 0 if len(shape) == 3 else shape[0] - side**2
-    steps = np.arange(window)
-    corners = rng.integers(0, side - window + 1, (count, 2)) @ [side, 1]
-    inside = leading + corners[:, None] + (side * steps[:, None] + steps).ravel()
+    # Points are complex numbers, so that one product both zooms and turns them.
+    steps = np.arange(window) - (window - 1) / 2
+    change = np.exp(rng.uniform(-1, 1, (count, 2)) @ [ZOOM, 1j * TURN])[:, None]
+    room = (side + 1 - window * np.abs(change)).clip(0) / 2
+    centres = (1 + 1j) * (side - 1) / 2 + room * (rng.uniform(-1, 1, (count, 2)) @ [[1], [1j]])
+    points = centres + change * (steps + 1j * steps[:, None]).ravel()
+    # The nearest cell, since a blend of cells is like nothing that the backbone makes.
+    rows, columns = np.rint([points.imag, points.real]).clip(0, side - 1).astype(int)
+    inside = leading + side * rows + columns
     return np.hstack([np.tile(np.arange(leading), (count, 1)), inside])
 
 
-def window_share(top: bytes) -> float:
+def window_share(top: bytes, image_size: int) -> float:
     """The fraction of a latent that a window covers, or 1 if this top takes only whole latents."""
     model = onnx.load_from_string(top)
     _, *dimensions = model.graph.input[0].type.tensor_type.shape.dim
     whole = tuple(dimension.dim_value for dimension in dimensions)
-    side, window = window_sides(whole)
+    side, share = side_of(whole), float(np.interp(image_size, IMAGE_SIZES, SIDE_SHARES))
+    window = min(side, max(SMALLEST_SIDE, 2 * round(share * side / 2)))
     is_map = len(whole) == 3
     part = (whole[0], window, window) if is_map else (whole[0] - side**2 + window**2, whole[1])
     for dimension, size in zip(dimensions, part, strict=True):
@@ -47,4 +59,4 @@ def window_share(top: bytes) -> float:
 
 
 if __name__ == "__main__":
-    subprocesses.serve(lambda top: window_share(Path(top).read_bytes()), logging.INFO)
+    subprocesses.serve(lambda top, size: window_share(Path(top).read_bytes(), size), logging.INFO)

@@ -17,6 +17,7 @@ from edge_cl.samples import Samples
 from edge_cl.settings import Options
 from edge_cl.sources.item import Item
 from edge_cl.store.folder import ModelFolder
+from edge_cl.system.pacer import Pacer
 from edge_cl.training.scratch import Training
 from edge_cl.training.trainer import Trainer
 
@@ -69,13 +70,12 @@ class Lessons(Trainer):
         self._items += [Item("", str(label), image) for label, image in pairs]
 
     def end_task(self) -> None:
-        learned = self._writer.learn(self._items, "given").learned
+        learned = self._writer.learn(self._items, "given", pacer := Pacer()).learned
         self._items, self._predictor, plan = [], None, self._writer.model.plan
         if not plan.settings.traits.holds_pictures:  # A network in torch counts its own.
             settings, sizes = plan.settings, plan.shape.footprint
-            latents = settings.replay_steps * (1 + settings.replayed / settings.batch)
-            each = sizes.backbone_flops + sizes.training_flops(latents)
-            flops.add(int(learned * each), trained=False)
+            training = sizes.training_flops(pacer.steps * (settings.batch + settings.replayed))
+            flops.add(int(learned * sizes.backbone_flops + training), trained=False)
 
     def scores(self, images: np.ndarray) -> np.ndarray:
         model, items = self._writer.model, [Item("", picture=image) for image in images]

@@ -65,7 +65,7 @@ def _measure(config: RunConfig, with_map: bool, progress: bool) -> dict[str, Any
     classes = 1 + max(int(part.labels.max()) for task in tasks for part in task)
     name = config.backbone_name
     side = tasks[0].train.side if name == catalogue.FROM_SCRATCH else config.most_side
-    depth = catalogue.default_depth(name)
+    depth = catalogue.default_depth(name, side)
     check_supported(catalogue.BackboneSpec(name, side, depth), config.method, device)
 
     def stream_of(chosen: RunConfig, over: list[Task]) -> Stream:

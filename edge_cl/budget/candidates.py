@@ -44,15 +44,15 @@ def measured() -> list[Candidate]:
     ]
 
 
-def default_spec(options: Options) -> BackboneSpec:
+def default_spec(options: Options, *, small_sources: bool = False) -> BackboneSpec:
     name = catalogue.canonical(options.backbone or options.traits.backbone)
-    size = options.image_size or catalogue.default_image_size(name)
-    return BackboneSpec(name, size, options.depth or catalogue.default_depth(name))
+    size = options.image_size or catalogue.default_image_size(name, small_sources=small_sources)
+    return BackboneSpec(name, size, options.depth or catalogue.default_depth(name, size))
 
 
-def allowed_by(options: Options) -> list[Candidate]:
+def allowed_by(options: Options, *, small_sources: bool = False) -> list[Candidate]:
     """Those that agree with every explicit option, always including `default_spec`."""
-    usual = default_spec(options)
+    usual = default_spec(options, small_sources=small_sources)
     if options.method and options.traits.holds_pictures:
         footprint = replace(
             converted(usual).footprint(), latent_bytes=3 * usual.image_size**2, window_share=1.0

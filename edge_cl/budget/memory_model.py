@@ -70,8 +70,10 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
     }
     if work.is_live:
         parts["runtime"] += LINE_COPIES * SHORT_LINE + work.beside
-        widths = sizes.features, bool(slots) * sizes.embedding
-        parts["statistics"] += sum(4 * width * (width + 3 * work.classes) for width in widths)
+        # The factors, in half precision for the features, and what a lesson moves.
+        top = bool(slots) * sizes.embedding
+        parts["statistics"] += _scatter_bytes(sizes) // 2 + _triangle_bytes(top)
+        parts["statistics"] += 16 * work.classes * (sizes.features + top)
         parts["networks"] += 2 * bool(slots) * sizes.top_bytes
     if shape.batch or shape.device == "cuda":
         parts["torch"] = _torch_bytes() + 3 * sizes.top_bytes + 4 * sizes.trained_bytes
@@ -93,11 +95,11 @@ def _streaming(shape: Shape) -> int:
 def predict_commit_memory(shape: Shape, work: Workload) -> int:
     """The larger of loading the backbone and of a commit."""
     sizes, slots = shape.footprint, min(shape.slots, work.images + work.known_images)
-    cross_validating = _scatter_bytes(sizes) + _sampled_bytes(sizes, work)
+    cross_validating = 3 * _sampled_bytes(sizes, work) // 2  # One block, in full precision.
     reading_out = (
         24 * work.classes + 16 * _sub_prototypes(work)
     ) * sizes.features + 12 * work.classes**2
-    solving = SOLVER + 2 * _scatter_bytes(sizes) + max(cross_validating, reading_out)
+    solving = SOLVER + _scatter_bytes(sizes) + max(cross_validating, reading_out)
     embedding = 3 * sizes.top_bytes + 4 * slots * sizes.embedding if slots else 0
     return max(int(0.45 * sizes.backbone_bytes), solving + embedding)
 
@@ -113,7 +115,7 @@ def _means_bytes(sizes: Footprint, work: Workload) -> int:
 
 
 def _sampled_bytes(sizes: Footprint, work: Workload) -> int:
-    return 4 * sizes.features * min(SAMPLE_CAPACITY, work.images + work.known_images)
+    return 2 * sizes.features * min(SAMPLE_CAPACITY, work.images + work.known_images)
 
 
 def _sample_bytes(shape: Shape) -> int:
@@ -121,12 +123,16 @@ def _sample_bytes(shape: Shape) -> int:
 
 
 def _scatter_bytes(sizes: Footprint) -> int:
-    return 2 * sizes.features * (sizes.features + STRIP)
+    return _triangle_bytes(sizes.grid) + _triangle_bytes(sizes.features - sizes.grid)
+
+
+def _triangle_bytes(width: int) -> int:
+    return 2 * width * (width + STRIP)
 
 
 def predict_answering_memory(shape: Shape, work: Workload) -> int:
     parts, sizes = _held(shape, work), shape.footprint
-    readout = 4 * work.classes * (sizes.features + sizes.embedding)
+    readout = 4 * work.classes * (2 * sizes.features + sizes.embedding)
     top = 2 * sizes.top_bytes * bool(shape.slots)
     return parts["runtime"] + parts["networks"] + parts["torch"] + top + 2 * readout
 

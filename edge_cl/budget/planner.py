@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from edge_cl.backbones.cache import converted
 from edge_cl.backbones.runtime import choose_device
@@ -26,11 +27,12 @@ from edge_cl.budget.memory_model import (
 from edge_cl.budget.plan import Plan
 from edge_cl.budget.ranking import Option, best_at_rate, merit
 from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
-from edge_cl.catalogue import METHODS, RETRIEVALS, BackboneSpec, Footprint
+from edge_cl.catalogue import METHODS, RETRIEVALS, SMALL_SOURCE_SIDE, BackboneSpec, Footprint
 from edge_cl.errors import BudgetError
 from edge_cl.settings import USUAL_FIT, USUAL_REJECT_RATE, Options, Settings
 from edge_cl.sources.camera_level import white_level_of
 from edge_cl.sources.item import Item
+from edge_cl.sources.resolution import typical_side
 from edge_cl.store.schema import Role
 from edge_cl.store.snapshot import Snapshot
 from edge_cl.system import subprocesses
@@ -94,17 +96,24 @@ class Planner:
             self._compute(shape), limit, memory, speeds, self._reasons,
         )  # fmt: skip
 
+    @cached_property
+    def _has_small_sources(self) -> bool:
+        options = self._options
+        if options.image_size or options.traits.holds_pictures:
+            return False
+        return typical_side(self._items, options.crop) <= SMALL_SOURCE_SIDE
+
     def _allowed(self) -> list[Candidate]:
         if self._snapshot:
             settings = self._snapshot.facts.settings
             self._options.check_against(settings)
             spec = BackboneSpec(settings.backbone, settings.image_size, settings.depth)
             return [Candidate(settings.method, spec, _measured_footprint(self._snapshot))]
-        allowed = candidates.allowed_by(self._options)
+        allowed = candidates.allowed_by(self._options, small_sources=self._has_small_sources)
         if self._budget.memory or self._budget.rate:
             return allowed
         # Without a budget, only a machine that is too small for the default changes it.
-        usual = candidates.default_spec(self._options)
+        usual = candidates.default_spec(self._options, small_sources=self._has_small_sources)
         same_features = [candidate for candidate in allowed if candidate.spec == usual]
         for candidate in same_features:
             if self._fitter.fit(candidate.footprint, candidate.method, "cpu", may_pause=False):
@@ -151,7 +160,7 @@ class Planner:
         if not self._budget.rate or len(fitting) == 1:
             return max(fitting, key=Option.worth)
         # Timing starts with the default, the likeliest to be converted already, or the cheapest.
-        usual = candidates.default_spec(self._options)
+        usual = candidates.default_spec(self._options, small_sources=self._has_small_sources)
         first = min(
             fitting, key=lambda o: (o.candidate.spec != usual, o.shape.footprint.backbone_flops)
         )
@@ -180,7 +189,8 @@ class Planner:
         retrieval, seed = traits.retrieval or RETRIEVALS[0], 0
         if self._stored:
             retrieval, seed = self._stored.settings.retrieval, self._stored.settings.seed
-        batch, steps = shape.batch or BATCHES[-1], MOST_REPLAY_STEPS if self._budget.rate else 1
+        batch = shape.batch or BATCHES[-1]
+        steps = MOST_REPLAY_STEPS if self._budget.rate or traits.holds_latents else 1
         replayed = self._budget.replay or batch * shape.footprint.replayed_for_each
         if traits.steps_on_arrival:
             batch, replayed, steps = PUBLISHED_BATCH, PUBLISHED_BATCH, 1
@@ -241,5 +251,6 @@ def _measured_footprint(snapshot: Snapshot) -> Footprint:
     if (footprint := snapshot.facts.footprint).window_share:
         return footprint
     top = snapshot.path(Role.TOP)
-    share = subprocesses.call("edge_cl.backbones.windows", {"top": str(top)}, f"Cannot read {top}.")
+    request = {"top": str(top), "size": snapshot.facts.settings.image_size}
+    share = subprocesses.call("edge_cl.backbones.windows", request, f"Cannot read {top}.")
     return replace(footprint, window_share=share)

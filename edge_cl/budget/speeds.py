@@ -36,7 +36,7 @@ class Speeds:
 
     @property
     def statistics(self) -> float:
-        return STATISTICS_COST * self._seconds_for(2 * self.footprint.features**2)
+        return STATISTICS_COST * self._seconds_for(2 * sum(n**2 for n in self._blocks))
 
     @property
     def stream(self) -> float:
@@ -53,8 +53,12 @@ class Speeds:
 
     def commit(self, slots: int) -> float:
         """Seconds for a whole commit, which embeds `slots` samples again."""
-        solving = SOLVING_FLOPS_PER_CUBED_FEATURE * self.footprint.features**3
+        solving = SOLVING_FLOPS_PER_CUBED_FEATURE * sum(n**3 for n in self._blocks)
         return self._seconds_for(solving + EMBEDDING_COST * slots * self.footprint.top_flops)
+
+    @property
+    def _blocks(self) -> tuple[int, int]:
+        return self.footprint.grid, self.footprint.features - self.footprint.grid
 
     def _seconds_for(self, flops: float) -> float:
         return self.backbone * flops / self.footprint.backbone_flops

@@ -10,7 +10,12 @@ INVERSE_TEMPERATURES = USUAL_INVERSE_TEMPERATURE * np.exp(np.arange(-60, 7) / 10
 USELESS, WEAK = 0.2, 0.03
 LABEL_NOISE = 0.01
 CORRECTION_BOOSTS = np.linspace(0, 1, 9)
-USUAL_TOP_SHARE, TOP_SHARE_SPREAD = 0.6, 0.15
+GRID_SHARES = np.linspace(0, 1, 11)
+GRID_PRIOR = np.array([6, *[1] * 10])  # In a hand-held photo, position says nothing.
+SHARE_TEMPERATURES = USUAL_INVERSE_TEMPERATURE * 1.5 ** np.arange(-1, 4)
+LEAST_GRID_SHARE = 0.05  # A smaller one is not worth solving for.
+# With no grid, and with the grid alone. The top pools away the positions that then decide.
+USUAL_TOP_SHARES, TOP_SHARE_SPREAD = (0.85, 0.25), 0.15
 HALF_TRAINED_IMAGES = 300  # A top that has barely trained only repeats the backbone's last map.
 TOP_SHARES = np.linspace(0, 0.9, 19)
 # Only near misses count toward the share. Margins on the taught scenes say little about new ones.
@@ -42,6 +47,22 @@ def inverse_temperature(tested: OutOfFold) -> float:
     return float(INVERSE_TEMPERATURES[np.searchsorted(mass, mass[-1] / 2)])
 
 
+def grid_share(grid: OutOfFold, pooled: OutOfFold) -> float:
+    """The grid's part in the frozen scores: its posterior mean, each at its best temperature."""
+    rows, evidence = np.arange(len(grid.labels)), np.bincount(grid.folds)[grid.folds] ** -0.5
+
+    def log_likelihood(share: float) -> float:
+        mixed = pooled.scores + np.float32(share) * (grid.scores - pooled.scores)
+        tried = (log_softmax(np.float32(factor) * mixed) for factor in SHARE_TEMPERATURES)
+        return max(
+            evidence @ np.log(np.exp(each[rows, grid.labels]) + LABEL_NOISE) for each in tried
+        )
+
+    fits = np.array([log_likelihood(share) for share in GRID_SHARES])
+    share = float(np.average(GRID_SHARES, weights=GRID_PRIOR * np.exp(fits - fits.max())))
+    return share if share >= LEAST_GRID_SHARE else 0.0
+
+
 def correction_boost(tested: OutOfFold, correction: np.ndarray) -> np.ndarray:
     """More of the small-sample correction, as far as that loses no right answer.
 
@@ -57,15 +78,18 @@ def correction_boost(tested: OutOfFold, correction: np.ndarray) -> np.ndarray:
     return np.float32(chosen) * (correction - correction.min())
 
 
-def top_share(frozen: np.ndarray, top: np.ndarray, labels: np.ndarray, slots: int) -> float:
-    """The top's part in the scores, given both branches' scores of the holdout."""
+def top_share(
+    frozen: np.ndarray, top: np.ndarray, labels: np.ndarray, slots: int, grid: float = 0
+) -> float:
+    """The top's part in the scores, given both branches' scores of the holdout and the grid's."""
+    usual = np.interp(grid, (0, 1), USUAL_TOP_SHARES)
     trust = slots / (slots + HALF_TRAINED_IMAGES)
 
     def cost(share: float) -> float:
         mixed = frozen + np.float32(trust * share) * (top - frozen)
         right = log_softmax(STRICT_INVERSE_TEMPERATURE * mixed)[np.arange(len(labels)), labels]
         fit = np.log(np.exp(right) + FORGIVEN).sum()
-        return float(0.5 * ((share - USUAL_TOP_SHARE) / TOP_SHARE_SPREAD) ** 2 - fit)
+        return float(0.5 * ((share - usual) / TOP_SHARE_SPREAD) ** 2 - fit)
 
     return float(trust * min(TOP_SHARES, key=cost))
 

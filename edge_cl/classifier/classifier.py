@@ -15,28 +15,32 @@ from edge_cl.store.schema import Role
 from edge_cl.store.snapshot import Snapshot
 from edge_cl.system.timing import stage
 
+HALF_MOST = float(np.finfo(np.half).max)
+
 
 class Classifier:
     def __init__(self, sizes: Footprint) -> None:
         # The last map's features, which end the list, tell best what is familiar.
-        self.statistics = Statistics(sizes.features, min(sizes.embedding, sizes.features))
+        tail = min(sizes.embedding, sizes.features)
+        self.statistics = Statistics(sizes.features, tail, sizes.grid)
         self.sub_prototypes, self.near_duplicates = SubPrototypes(), NearDuplicates()
         self.sample = Reservoir(Role.SAMPLE, SAMPLE_CAPACITY)  # Features, to cross-validate on.
 
     @stage("statistics")
     def add(self, new: Samples) -> np.ndarray:
         """Return the mask of the near-duplicates."""
-        features, labels = new["features"], new["label"]
-        is_duplicate = self.near_duplicates.note(new)
+        features, labels = _rounded(new["features"]), new["label"]
+        pooled = features[:, self.statistics.spans[-1]]
+        is_duplicate = self.near_duplicates.note(new | {"features": pooled})
         self.statistics.add(features, labels)
-        self.sample.offer(new)
+        self.sample.offer(new | {"features": features.astype(np.half)})
         self.sub_prototypes.add(features[~is_duplicate], labels[~is_duplicate])
         return is_duplicate
 
     def remove(self, old: Samples) -> None:
         for features, label in zip(old["features"], old["label"].tolist(), strict=True):
             self.sub_prototypes.take_back(features, label, self.statistics.means[label])
-        self.statistics.remove(old["features"], old["label"], old["weight"])
+        self.statistics.remove(_rounded(old["features"]), old["label"], old["weight"])
 
     def discard(self, ids: np.ndarray) -> None:
         """Drop what is kept of these images one by one."""
@@ -55,10 +59,11 @@ class Classifier:
         self.near_duplicates = NearDuplicates(relabelled(self.near_duplicates.recent, new_ids))
         self.sample.regroup(new_ids)
 
-    def solve(self, embedded: Embedded | None = None) -> Solution:
+    def solve(self, reject_rate: float, embedded: Embedded | None = None) -> Solution:
         if self.statistics.may_be_indefinite:
             clip_negative_eigenvalues(self.statistics)
-        return solve(self.statistics, self.sample.rows, self.sub_prototypes.finished(), embedded)
+        extra = self.sub_prototypes.finished()
+        return solve(self.statistics, self.sample.rows, extra, embedded, reject_rate)
 
     def save(self, snapshot: Snapshot) -> None:
         snapshot.write_arrays(Role.STATISTICS, self.statistics.to_arrays())
@@ -71,3 +76,8 @@ class Classifier:
         self.sub_prototypes = SubPrototypes(*snapshot.read_columns(Role.SUB_PROTOTYPES))
         self.near_duplicates = NearDuplicates(snapshot.read_arrays(Role.SKETCHES))
         self.sample.load(snapshot)
+
+
+def _rounded(features: np.ndarray) -> np.ndarray:
+    """To what the sample can hold, so that its rows can be taken out of the statistics exactly."""
+    return features.clip(-HALF_MOST, HALF_MOST).astype(np.half).astype(np.float32)

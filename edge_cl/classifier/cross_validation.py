@@ -26,6 +26,7 @@ def scene_folds(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     merges = len(labels) - max(FEWEST_FOLDS, FOLDS_A_CLASS * len(np.unique(labels)))
     if merges <= 0:
         return folds
+    features = features.astype(np.float32, copy=False)
     standard = (features - features.mean(0)) / floored_spread(features.var(0))
     products = standard @ standard.T
     costs = products.diagonal() + products.diagonal()[:, None] - 2 * products
@@ -51,11 +52,12 @@ def out_of_fold(
     statistics: Statistics,
     features: np.ndarray,
     labels: np.ndarray,
-    folds: np.ndarray,
-) -> OutOfFold:
+    *foldings: np.ndarray,
+) -> list[OutOfFold]:
     """Take each fold out of the means and the covariance by Woodbury's identity, and score it.
 
     The images must be in `statistics`. One whose fold holds its whole class stays in, unscored.
+    There is a result for each way of folding, and a second way costs little.
     """
     linear, counts = discriminant.linear, statistics.counts
     residuals = statistics.means[labels]
@@ -63,31 +65,25 @@ def out_of_fold(
     blocks = np.array_split(residuals, 4)  # A quarter of the memory.
     gram = np.hstack([residuals @ discriminant.whitened(block) for block in blocks], dtype=float)
     toward_means = residuals @ linear.weights
-    scores = linear.scores(features) - discriminant.small_sample_correction(counts)
-    is_scored = np.zeros(len(labels), bool)
-    for fold in np.unique(folds):
-        rows = np.flatnonzero(folds == fold)
-        left = counts - np.bincount(labels[rows], minlength=len(counts))
-        rows, left = rows[left[labels[rows]] > 0], np.where(left > 0, left, counts)
-        belongs = labels[rows, None] == np.arange(len(counts))
-        pull = belongs / left  # Each mean moves back by this share of each residual.
-        within, before = gram[np.ix_(rows, rows)], toward_means[rows]
-        after, toward_images = before - within @ pull, within + before[:, labels[rows]]
-        removed = np.linalg.inv(np.eye(len(rows)) + pull @ belongs.T) / discriminant.image_share
-        update = np.linalg.solve(removed - within, after)
-        lengthening = (after * update - pull * (before + after)).sum(0)
-        scores[rows] += toward_images.T @ (update - pull) - lengthening / 2
-        scores[rows] += discriminant.small_sample_correction(left)
-        is_scored[rows] = True
-    return OutOfFold(scores[is_scored], labels[is_scored], folds[is_scored])
+    in_fold = toward_means + linear.scores(statistics.means)[labels]
+    in_fold -= discriminant.small_sample_correction(counts)
 
+    def scored(folds: np.ndarray) -> OutOfFold:
+        scores, is_scored = in_fold.copy(), np.zeros(len(labels), bool)
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            left = counts - np.bincount(labels[rows], minlength=len(counts))
+            rows, left = rows[left[labels[rows]] > 0], np.where(left > 0, left, counts)
+            belongs = labels[rows, None] == np.arange(len(counts))
+            pull = belongs / left  # Each mean moves back by this share of each residual.
+            within, before = gram[np.ix_(rows, rows)], toward_means[rows]
+            after, toward_images = before - within @ pull, within + before[:, labels[rows]]
+            removed = np.linalg.inv(np.eye(len(rows)) + pull @ belongs.T) / discriminant.image_share
+            update = np.linalg.solve(removed - within, after)
+            lengthening = (after * update - pull * (before + after)).sum(0)
+            scores[rows] += toward_images.T @ (update - pull) - lengthening / 2
+            scores[rows] += discriminant.small_sample_correction(left)
+            is_scored[rows] = True
+        return OutOfFold(scores[is_scored], labels[is_scored], folds[is_scored])
 
-def among_themselves(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> OutOfFold:
-    """Cross-validate a sample alone, since the rest of its scenes would help in a larger model."""
-    labels = np.unique(labels, return_inverse=True)[1]
-    statistics = Statistics.of(features, labels)
-    discriminant, statistics = (
-        Discriminant(statistics),
-        statistics.means_only(),
-    )  # Frees the scatter.
-    return out_of_fold(discriminant, statistics, features, labels, folds)
+    return [scored(folds) for folds in foldings]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_cl.classifier.factors import Factors
-from edge_cl.classifier.statistics import Statistics
+from edge_cl.classifier.statistics import Statistics, Strips, covered
 
 VARIANCE_FLOOR = 0.1  # As a share of the median; keeps nearly constant features from dominating.
 # The least is well above 0, because many alike frames say no more than a few of them.
@@ -38,12 +38,11 @@ class Discriminant:
         means, counts = statistics.means, statistics.counts
         width, freedom = means.shape[1], max(counts.sum() - len(means), 0)
         shrinkage = float(np.clip(width / (width + 4 * freedom), LEAST_SHRINKAGE, MOST_SHRINKAGE))
-        covariance, self._spread = _standardised_covariance(statistics)
         gain = float((1 - shrinkage) * counts.sum() / max(freedom, 1))
-        covariance *= gain
-        trace = float(covariance.trace())
-        covariance.flat[:: width + 1] += shrinkage
-        self._factors, self._centre, self._gap = Factors(covariance), means.mean(0), 1.0
+        self._spread = _spread(statistics)
+        covariance = _covariance(statistics, self._spread, gain, shrinkage)
+        trace = float(_diagonal(covariance).sum(dtype=float)) - width * shrinkage
+        self.factors, self._centre, self._gap = Factors(covariance), means.mean(0), 1.0
         unscaled = self.of(means)
         self._gap = typical_gap(unscaled.scores(means))
         self._noise = self._typical_distance(shrinkage, trace, freedom) / 2 / self._gap
@@ -67,7 +66,7 @@ class Discriminant:
 
     def whitened(self, vectors: np.ndarray) -> np.ndarray:
         """The inverse covariance times each row, as columns, on the scale of the scores."""
-        columns = self._factors.solve((vectors / self._spread).T)
+        columns = self.factors.solve((vectors / self._spread).T)
         columns /= (self._spread * np.float32(self._gap))[:, None]
         return columns
 
@@ -75,9 +74,9 @@ class Discriminant:
         """Squared, of a new image from its class's true mean, by generalised cross-validation."""
         width = len(self._spread)
         probes = np.random.default_rng(0).choice([-1, 1], (width, TRACE_PROBES))
-        fitted = max(width - shrinkage * (probes * self._factors.solve(probes)).sum(0).mean(), 0)
+        fitted = max(width - shrinkage * (probes * self.factors.solve(probes)).sum(0).mean(), 0)
         unfitted = max(1 - fitted / max(freedom, 1), 1e-3)
-        return float(min(fitted / unfitted, trace / shrinkage) / (1 - shrinkage))
+        return float(min(fitted / unfitted, max(trace, 0) / shrinkage) / (1 - shrinkage))
 
 
 def clip_negative_eigenvalues(statistics: Statistics) -> None:
@@ -85,31 +84,41 @@ def clip_negative_eigenvalues(statistics: Statistics) -> None:
 
     Format 1 scaled its scatters down, and a merge without digests can subtract an image twice.
     """
-    covariance, statistics.may_be_indefinite = _standardised_covariance(statistics)[0], False
-    covariance.flat[:: len(covariance) + 1] += HARMLESS_EIGENVALUE
-    try:
-        Factors(covariance)
-    except np.linalg.LinAlgError:
-        covariance, spread = _standardised_covariance(statistics)
-        values, vectors = np.linalg.eigh(covariance)
-        vectors *= spread[:, None] * np.sqrt(values.clip(0) * statistics.pooled_mass)
-        statistics.replace_scatter(vectors @ vectors.T)
+    statistics.may_be_indefinite = False
+    for block in map(statistics.block, statistics.spans):
+        spread = _spread(block)
+        try:
+            Factors(_covariance(block, spread, 1, HARMLESS_EIGENVALUE))
+        except np.linalg.LinAlgError:
+            values, vectors = np.linalg.eigh(block.scatter() / spread / spread[:, None])
+            vectors *= spread[:, None] * np.sqrt(values.clip(0))
+            block.replace_scatter(vectors @ vectors.T)
 
 
 def floored_spread(variance: np.ndarray) -> np.ndarray:
     return np.sqrt(variance + VARIANCE_FLOOR * np.median(variance) + 1e-12).astype(np.float32)
 
 
-def _standardised_covariance(statistics: Statistics) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance within classes, in units of each feature's whole spread, and that spread."""
+def _spread(statistics: Statistics) -> np.ndarray:
+    """Each feature's, within and between the classes."""
     means, shares = statistics.means, statistics.mass / statistics.mass.sum()
-    covariance = statistics.scatter()
-    covariance /= statistics.pooled_mass
     between = shares @ np.square(means - (shares @ means).astype(np.float32))
-    spread = floored_spread(covariance.diagonal().clip(0) + between)
-    covariance /= spread
-    covariance /= spread[:, None]
-    return covariance, spread
+    return floored_spread(_diagonal(statistics.strips).clip(0) / statistics.pooled_mass + between)
+
+
+def _covariance(statistics: Statistics, spread: np.ndarray, gain: float, ridge: float) -> Strips:
+    """Within classes, in units of `spread`, times `gain`, and with `ridge` on its diagonal."""
+    strips, scale = {}, np.float32(gain / statistics.pooled_mass) / spread
+    for start, scatter in statistics.strips.items():
+        rows, columns = covered(start, scatter)
+        strips[start] = scatter * scale[columns]
+        strips[start] /= spread[rows, None]
+        strips[start][np.diag_indices(len(scatter))] += ridge
+    return strips
+
+
+def _diagonal(strips: Strips) -> np.ndarray:
+    return np.concatenate([strips[start].diagonal() for start in sorted(strips)])
 
 
 def margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -2,32 +2,40 @@
 
 import numpy as np
 
-from edge_cl.classifier.statistics import STRIP
+from edge_cl.classifier.statistics import Strips
 
 
 class Factors:
-    """Block elimination of a positive-definite matrix, which it overwrites.
+    """Block elimination of a positive-definite matrix, whose strips it overwrites.
 
-    `np.linalg.solve` would make two double-precision copies: the largest allocation in learning.
+    `np.linalg.solve` would make two whole copies in double precision: eight times the memory.
     """
 
-    def __init__(self, matrix: np.ndarray) -> None:
-        self._matrix = matrix
-        self._blocks = [slice(start, start + STRIP) for start in range(0, len(matrix), STRIP)]
-        for index, block in enumerate(self._blocks):
-            np.linalg.cholesky(matrix[block, block])  # Raises unless it is positive definite.
-            matrix[block, block] = np.linalg.inv(matrix[block, block])
-            factors = matrix[block, block] @ matrix[block, block.stop :]
-            for lower in self._blocks[index + 1 :]:
-                coupling = matrix[block, lower].T
-                matrix[lower, lower.start :] -= coupling @ factors[:, lower.start - block.stop :]
-            matrix[block, block.stop :] = factors
+    def __init__(self, strips: Strips) -> None:
+        self._strips = dict(sorted(strips.items()))
+        for start, strip in self._strips.items():
+            square, couplings = np.hsplit(strip, [len(strip)])
+            np.linalg.cholesky(square)  # Raises unless it is positive definite.
+            square[:] = np.linalg.inv(square)
+            factors = square @ couplings
+            for later, lower in self._strips.items():
+                if (first := later - start - len(strip)) >= 0:
+                    lower -= couplings[:, first : first + len(lower)].T @ factors[:, first:]
+            couplings[:] = factors
+
+    def halve(self) -> None:
+        """Keep them in 16 bits, where only a few approximate solutions are still wanted."""
+        for start, strip in self._strips.items():
+            self._strips[start] = strip.astype(np.float16)
 
     def solve(self, targets: np.ndarray) -> np.ndarray:
-        matrix, solution = self._matrix, np.array(targets, np.float32, order="C")
-        for block in self._blocks:
-            solution[block.stop :] -= matrix[block, block.stop :].T @ solution[block]
-            solution[block] = matrix[block, block] @ solution[block]
-        for block in reversed(self._blocks):
-            solution[block] -= matrix[block, block.stop :] @ solution[block.stop :]
+        solution = np.array(targets, np.float32, order="C")
+        for start, held in self._strips.items():
+            square, factors = np.hsplit(held.astype(np.float32, copy=False), [len(held)])
+            rows, below = np.vsplit(solution[start:], [len(held)])
+            below -= factors.T @ rows
+            rows[:] = square @ rows
+        for start, held in reversed(self._strips.items()):
+            rows, below = np.vsplit(solution[start:], [len(held)])
+            rows -= held[:, len(held) :].astype(np.float32, copy=False) @ below
         return solution

@@ -1,13 +1,46 @@
-"""How much an image is like anything taught: its cosine to the nearest mean, against the usual."""
+"""How much an image is like anything taught. There are two tests, and it must pass both.
+
+Its cosine to the nearest mean catches another kind of scene. Its distance from the nearest mean,
+along just the directions that tell the classes apart, catches a look-alike of an untaught class:
+that is the relative Mahalanobis distance (Ren and others, 2021) in a low-rank form.
+"""
 
 import numpy as np
 
+from edge_cl.classifier.discriminant import Linear
 from edge_cl.classifier.statistics import ENERGY, Statistics
 
 FAMILIAR_SHARE = 0.8  # Of the cosine that a new image of the class would usually have.
 # With few images, the class is taken to be as varied as one of everyday objects.
 PRIOR_LIKENESS, PRIOR_IMAGES = 0.5, 2
 LEAST_LIKENESS = 0.05
+# The cosine's ratio is raised to this power, so that it decides only near its own threshold.
+STEEPNESS = 8
+MOST_DIRECTIONS, LEAST_SPREAD = 256, 0.01
+
+
+def gram_of(linear: Linear, means: np.ndarray) -> np.ndarray:
+    """The products of the centred class means, under the discriminant that has these weights."""
+    return (means - means.mean(0)) @ linear.weights
+
+
+def axes_of(gram: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh((gram + gram.T).astype(float) / 2)
+    kept = np.flatnonzero(values > LEAST_SPREAD)[-MOST_DIRECTIONS:]
+    return (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+
+
+def squared_distances(scores: np.ndarray, gram: np.ndarray, correction: np.ndarray) -> np.ndarray:
+    """From the nearest mean, of images with these scores. The scores include `correction`."""
+    axes, products = axes_of(gram), scores - correction + gram.diagonal() / 2
+    places, centres = products @ axes, gram @ axes
+    nearest = nearness(centres, correction - correction.min()).scores(places).max(1)
+    return np.square(places).sum(1) - nearest
+
+
+def nearness(centres: np.ndarray, correction: np.ndarray) -> Linear:
+    """Scores that are a place's squared length less its squared distance from each centre."""
+    return Linear(2 * centres.T, 2 * correction - np.square(centres).sum(1))
 
 
 def prototypes(statistics: Statistics, means: np.ndarray, labels: np.ndarray) -> np.ndarray:

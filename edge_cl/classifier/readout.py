@@ -1,14 +1,28 @@
 """The solved classifier: from the networks' outputs, side by side, to an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_cl.classifier.calibration import log_softmax
 from edge_cl.classifier.discriminant import Linear
-from edge_cl.classifier.novelty import unit
+from edge_cl.classifier.novelty import STEEPNESS, unit
 from edge_cl.errors import EdgeCLError
 from edge_cl.samples import Samples
+
+absent = partial(np.empty, 0, np.float32)
+
+
+class Columns(NamedTuple):
+    """What the read-out holds for each class and sub-prototype."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    prototypes: np.ndarray
+    centres: np.ndarray
+    centre_bias: np.ndarray
 
 
 @dataclass
@@ -20,6 +34,12 @@ class Readout:
     classes: np.ndarray  # Of each column.
     prototypes: np.ndarray  # (compared inputs, columns)
     first_compared: np.ndarray  # One number: where those inputs start.
+    # From the features to a place among the class means, and from that to `novelty.nearness`.
+    # Empty where the cosine alone says what is familiar.
+    axes: np.ndarray = field(default_factory=absent)
+    origin: np.ndarray = field(default_factory=absent)
+    centres: np.ndarray = field(default_factory=absent)
+    centre_bias: np.ndarray = field(default_factory=absent)
 
     def __post_init__(self) -> None:
         # Every learnt number flows into the read-out, so this keeps a diverged state off the disk.
@@ -36,21 +56,30 @@ class Readout:
     def reads_top(self, features: int) -> bool:
         return len(self.weights) > features
 
-    def set_column(self, class_id: int, scores: Linear, prototype: np.ndarray) -> None:
+    def set_column(self, class_id: int, column: Columns) -> None:
         """The class may be the next new one."""
-        if class_id > self.classes.max():
-            self.weights, self.bias, self.prototypes = (
-                np.insert(part, class_id, 0, -1)
-                for part in (self.weights, self.bias, self.prototypes)
-            )
+        is_new = class_id > self.classes.max()
+        for name, values in column._asdict().items():
+            if values.size:
+                if is_new:
+                    setattr(self, name, np.insert(getattr(self, name), class_id, 0, -1))
+                getattr(self, name)[..., [class_id]] = values
+        if is_new:
             self.classes = np.insert(self.classes, class_id, class_id)
-        self.weights[:, [class_id]], self.bias[[class_id]] = scores
-        self.prototypes[:, [class_id]] = prototype
 
     def answer(self, inputs: np.ndarray) -> Samples:
         logits = inputs[:, : len(self.weights)] @ self.weights + self.bias
         by_column = np.exp(log_softmax(logits.astype(np.float64)))
         return {
             "probabilities": np.stack([np.bincount(self.classes, row) for row in by_column]),
-            "familiarity": (unit(inputs[:, self.compared]) @ self.prototypes).max(1),
+            "familiarity": self._familiarity(inputs),
         }
+
+    def _familiarity(self, inputs: np.ndarray) -> np.ndarray:
+        cosine = (unit(inputs[:, self.compared]) @ self.prototypes).max(1)
+        if not self.axes.size:
+            return cosine
+        places = Linear(self.axes, self.origin).scores(inputs[:, : len(self.axes)])
+        nearest = Linear(self.centres, self.centre_bias).scores(places).max(1)
+        distance = np.square(places).sum(1) - nearest  # Squared, as a share of its limit.
+        return np.minimum(cosine.clip(0) ** STEEPNESS, 2 / (1 + distance.clip(0)))

@@ -6,18 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_cl.classifier import calibration
-from edge_cl.classifier.cross_validation import (
-    OutOfFold,
-    among_themselves,
-    out_of_fold,
-    scene_folds,
-)
+from edge_cl.classifier import calibration, thresholds
+from edge_cl.classifier.blend import Blend
+from edge_cl.classifier.cross_validation import OutOfFold
 from edge_cl.classifier.discriminant import Discriminant, Linear
-from edge_cl.classifier.novelty import prototypes
-from edge_cl.classifier.readout import Readout
+from edge_cl.classifier.readout import Columns, Readout, absent
 from edge_cl.classifier.statistics import Statistics
+from edge_cl.classifier.thresholds import Familiar
+from edge_cl.classifier.validation import Validated, scored_without, validate
 from edge_cl.samples import Samples, take
+from edge_cl.settings import USUAL_REJECT_RATE
 
 # A sub-prototype gets a column once it stands out both from chance and on the scale of the classes.
 LEAST_SURPRISE, LEAST_GAIN = 1.5, 0.1
@@ -35,7 +33,7 @@ class Embedded(NamedTuple):
 
 class Branch(NamedTuple):
     weight: float
-    discriminant: Discriminant
+    discriminant: Discriminant | Blend
     statistics: Statistics
 
 
@@ -51,16 +49,24 @@ class Solution:
     readout: Readout
     branches: Sequence[Branch] = ()
     marks: Marks | None = None
-    boost: np.ndarray = field(default_factory=lambda: np.empty(0))  # In each class's bias.
+    boost: np.ndarray = field(default_factory=absent)  # In each class's bias.
+    familiar: Familiar = field(default_factory=Familiar)
+    accuracy: np.ndarray = field(default_factory=absent)  # Estimated, by class; NaN if unknown.
 
     @property
     def images(self) -> int:
         return int(self.branches[0].statistics.counts.sum()) if self.branches else 0
 
-    def moved_column(self, inputs: np.ndarray, class_id: int) -> tuple[Linear, np.ndarray]:
-        """Add an image to its class's means, and return that class's scores and prototype.
+    def lighten(self) -> None:
+        """Halve its memory, where it is kept only for `moved_column`."""
+        for _, discriminant, _ in self.branches:
+            if isinstance(discriminant, Blend):
+                discriminant.halve()
 
-        The covariances stay, so this takes a millisecond or two where a solve takes hundreds.
+    def moved_column(self, inputs: np.ndarray, class_id: int) -> Columns:
+        """Add an image to its class's means, and return that class's part of the read-out.
+
+        The covariances stay, so this takes milliseconds where a solve takes hundreds.
         """
         ids, parts, start = np.array([class_id]), [], 0
         for weight, discriminant, statistics in self.branches:
@@ -70,27 +76,43 @@ class Solution:
             bias += discriminant.small_sample_correction(statistics.counts[ids])
             parts.append(Linear(weights, bias).times(weight))
             if end == self.readout.compared.stop:
-                prototype = prototypes(statistics, statistics.means[ids], ids)
+                prototype = self.familiar.prototypes(statistics, statistics.means[ids], ids)
             start = end
         weights, bias = side_by_side(parts)
         boost = self.boost[class_id] if class_id < len(self.boost) else 0
-        return Linear(weights, bias + boost), prototype
+        _, frozen, statistics = self.branches[0]
+        counts = statistics.counts[ids]
+        # The subspace is not renewed, so it holds little of the noise in a new mean.
+        most = self.familiar.least_correction + self.familiar.limit / (2 * counts)
+        correction = np.minimum(frozen.small_sample_correction(counts), most)
+        centre = self.familiar.centres(statistics.means[ids], correction)
+        return Columns(weights, bias + boost, prototype, *centre)
 
 
 def solve(
-    statistics: Statistics, sample: Samples, extra: Samples, embedded: Embedded | None
+    statistics: Statistics,
+    sample: Samples,
+    extra: Samples,
+    embedded: Embedded | None,
+    reject_rate: float = USUAL_REJECT_RATE,
 ) -> Solution:
     """`sample` has some of the images in `statistics`, and `extra` the sub-prototypes."""
-    frozen, boost, inverse_temperature = _cross_validated(statistics, sample)
-    branches, marks = [Branch(inverse_temperature, frozen, statistics)], None
+    validated = validate(statistics, sample)
+    frozen, marks = validated.blend, None
+    branches = [Branch(validated.inverse_temperature, frozen, statistics)]
+    accuracy, familiar = validated.accuracy(), Familiar()
     if embedded:
-        branches, marks = _with_top(branches[0], embedded)
+        branches, marks = _with_top(validated, statistics, embedded)
     linear = side_by_side([part.discriminant.linear.times(part.weight) for part in branches])
-    boost *= branches[0].weight
+    boost = validated.boost * branches[0].weight
     linear.bias[:] += boost
     leading = int(bool(embedded and embedded.decides_alone))
     leader, classes = branches[leading].statistics, np.arange(len(linear.bias))
-    known = prototypes(leader, leader.means, classes)
+    means, sizes = leader.means, leader.counts
+    if leading:
+        accuracy = absent()  # That of the frozen features says nothing.
+    else:
+        familiar = thresholds.fit(statistics, sample, validated, reject_rate)
     if extra and not leading:
         extra, changes = _distinct(extra, branches[0])
         # The top has too few slots to know a sub-prototype, so it is taken to agree.
@@ -101,12 +123,14 @@ def solve(
             np.hstack([linear.weights, columns]),
             np.append(linear.bias, linear.bias[further] + gains.bias),
         )
-        classes = np.append(classes, further)
-        known = np.hstack([known, prototypes(leader, extra["mean"], further)])
+        classes, means = np.append(classes, further), np.vstack([means, extra["mean"]])
+        sizes = sizes[classes]
     end = sum(part.statistics.means.shape[1] for part in branches[: leading + 1])
-    readout = Readout(*linear, classes, known, np.array(end - leader.tail))
+    known, first = familiar.prototypes(leader, means, classes), np.array(end - leader.tail)
+    centres = familiar.centres(means, frozen.small_sample_correction(sizes))
+    readout = Readout(*linear, classes, known, first, *familiar.place, *centres)
     branches = [part._replace(statistics=part.statistics.means_only()) for part in branches]
-    return Solution(readout, branches, marks, boost)
+    return Solution(readout, branches, marks, boost, familiar, accuracy)
 
 
 def side_by_side(parts: Sequence[Linear]) -> Linear:
@@ -116,44 +140,29 @@ def side_by_side(parts: Sequence[Linear]) -> Linear:
     )
 
 
-def _cross_validated(
-    statistics: Statistics, sample: Samples
-) -> tuple[Discriminant, np.ndarray, float]:
-    """The discriminant, a further bias for each class, and the inverse temperature."""
-    features = sample.get("features", statistics.means[:0])
-    labels = sample.get("label", np.empty(0, int))
-    folds, ceiling = scene_folds(features, labels), np.inf
-    if len(np.unique(labels)) < len(labels) < statistics.counts.sum():
-        ceiling = calibration.inverse_temperature(among_themselves(features, labels, folds))
-    discriminant = Discriminant(statistics)
-    tested = out_of_fold(discriminant, statistics, features, labels, folds)
-    correction = discriminant.small_sample_correction(statistics.counts)
-    boost = calibration.correction_boost(tested, correction)
-    fitted = calibration.inverse_temperature(tested._replace(scores=tested.scores + boost))
-    return discriminant, boost, min(fitted, ceiling)
-
-
-def _with_top(frozen: Branch, embedded: Embedded) -> tuple[list[Branch], Marks | None]:
+def _with_top(
+    validated: Validated, frozen: Statistics, embedded: Embedded
+) -> tuple[list[Branch], Marks | None]:
     buffer, holdout = embedded.buffer, embedded.holdout
     statistics = Statistics.of(buffer["embedding"], buffer["label"])
     labels = holdout.get("label", np.empty(0, int))
     by_frozen = by_top = np.zeros((0, len(statistics.means)), np.float32)
     if len(labels):
         held_out, one_fold = holdout["embedding"].astype(np.float32), np.zeros_like(labels)
-        by_frozen = out_of_fold(
-            frozen.discriminant, frozen.statistics, holdout["features"], labels, one_fold
-        ).scores
+        features = holdout["features"]
+        by_frozen = scored_without(validated.blend, frozen, features, labels, one_fold).scores
         by_top = embedded.reader(statistics).linear.scores(held_out)
         statistics.add(held_out, labels)
-    share, inverse_temperature = 1.0, frozen.weight
+    share, inverse_temperature = 1.0, validated.inverse_temperature
     if not embedded.decides_alone:
-        share = calibration.top_share(by_frozen, by_top, labels, len(buffer["label"]))
+        slots = len(buffer["label"])
+        share = calibration.top_share(by_frozen, by_top, labels, slots, validated.grid_share)
     elif len(labels) >= FEWEST_TO_CALIBRATE:
         inverse_temperature = calibration.inverse_temperature(
             OutOfFold(by_top, labels, np.arange(len(labels)))
         )
     branches = [
-        frozen._replace(weight=inverse_temperature * (1 - share)),
+        Branch(inverse_temperature * (1 - share), validated.blend, frozen),
         Branch(inverse_temperature * share, embedded.reader(statistics), statistics),
     ]
     return branches, _marks(by_frozen + np.float32(share) * (by_top - by_frozen), labels)

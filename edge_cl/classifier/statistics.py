@@ -1,5 +1,8 @@
 """Class means and one shared scatter matrix. They add up and subtract, in any order."""
 
+from copy import copy
+from itertools import pairwise
+
 import numpy as np
 
 from edge_cl.store.schema import Arrays, StoredStatistics, decode_statistics, encode_statistics
@@ -8,6 +11,8 @@ STRIP = 256
 # A class's tallies: its images, their summed weight, and their weighted squared length.
 IMAGES, MASS, ENERGY = range(3)
 NO_MASS = 1e-4
+# A symmetric matrix, by the first row of each strip of rows. A strip starts at the diagonal.
+Strips = dict[int, np.ndarray]
 
 
 class Statistics:
@@ -16,17 +21,20 @@ class Statistics:
     An image weighs 1, unless a merge had to count it twice or format 1 thinned it.
     """
 
-    def __init__(self, width: int, tail: int = 0) -> None:
-        """The last `tail` features, or all of them, are those whose length is tallied."""
+    def __init__(self, width: int, tail: int = 0, grid: int = 0) -> None:
+        """The last `tail` features, or all of them, are those whose length is tallied.
+
+        The first `grid` are a block of their own: their scatter with the others is not kept.
+        """
         self.tail = tail or width
         self.tallies = np.zeros((0, 3))
         self.means = np.zeros((0, width), np.float32)
         self.dropped_mass = 0.0  # Of classes that have gone. Their spread stays in the scatter.
         self.may_be_indefinite = False  # Until it has been checked, after a subtraction.
-        # The scatter is symmetric, so each strip of rows is kept from the diagonal onward.
-        self._strips = {
-            start: np.zeros((min(STRIP, width - start), width - start), np.float32)
-            for start in range(0, width, STRIP)
+        self.strips: Strips = {
+            start: np.zeros((min(STRIP, end - start), end - start), np.float32)
+            for first, end in pairwise([0, grid, width])
+            for start in range(first, end, STRIP)
         }
 
     @classmethod
@@ -41,13 +49,13 @@ class Statistics:
     def from_arrays(cls, arrays: Arrays) -> "Statistics":
         stored = decode_statistics(arrays)
         statistics = cls(0, stored.tail)
-        statistics.tallies, statistics.means, _, dropped_mass, statistics._strips = stored
+        statistics.tallies, statistics.means, _, dropped_mass, statistics.strips = stored
         statistics.dropped_mass = dropped_mass or 0.0
         statistics.may_be_indefinite = dropped_mass is None
         return statistics
 
     def to_arrays(self) -> Arrays:
-        parts = self.tallies, self.means, self.tail, self.dropped_mass, self._strips
+        parts = self.tallies, self.means, self.tail, self.dropped_mass, self.strips
         return encode_statistics(StoredStatistics(*parts))
 
     @property
@@ -80,19 +88,35 @@ class Statistics:
         """Stop counting images that cannot be removed, because their features are not at hand."""
         np.subtract.at(self.tallies[:, IMAGES], labels, 1)
 
+    @property
+    def spans(self) -> list[slice]:
+        """The features of each block. The pooled ones are the last."""
+        ends = sorted({start + strip.shape[1] for start, strip in self.strips.items()})
+        return [slice(first, end) for first, end in pairwise([0, *ends])]
+
+    def block(self, span: slice) -> "Statistics":
+        """A view of one block, which is not to be added to."""
+        view, starts = copy(self), [n for n in self.strips if span.start <= n < span.stop]
+        view.means = self.means[:, span]
+        view.strips = {start - span.start: self.strips[start] for start in starts}
+        return view
+
+    def emptied(self) -> "Statistics":
+        return Statistics(self.means.shape[1], self.tail, self.spans[-1].start)
+
     def means_only(self) -> "Statistics":
         """A copy that is cheap to keep and to add to."""
-        copy = Statistics(0, self.tail)
-        copy.tallies, copy.means = self.tallies.copy(), self.means.copy()
-        return copy
+        light = Statistics(0, self.tail)
+        light.tallies, light.means = self.tallies.copy(), self.means.copy()
+        return light
 
     def absorb(self, other: "Statistics", classes: np.ndarray, sign: int = 1) -> None:
         """Add or subtract `other`, whose classes have these different ids here."""
         self._add_to_scatter(self._pool(classes, sign * other.tallies, other.means), sign)
         self.dropped_mass += sign * other.dropped_mass
         self.may_be_indefinite |= other.may_be_indefinite
-        for start, strip in self._strips.items():
-            strip += sign * other._strips[start]
+        for start, strip in self.strips.items():
+            strip += sign * other.strips[start]
 
     def regroup(self, new_ids: np.ndarray) -> None:
         """Classes that get one id become one class, and those that get -1 go."""
@@ -107,15 +131,15 @@ class Statistics:
 
     def scatter(self) -> np.ndarray:
         width = self.means.shape[1]
-        matrix = np.empty((width, width), np.float32)
-        for start, strip in self._strips.items():
-            matrix[start:, start : start + STRIP] = strip.T
-            matrix[start : start + STRIP, start:] = strip
+        matrix = np.zeros((width, width), np.float32)
+        for start, strip in self.strips.items():
+            rows, columns = covered(start, strip)
+            matrix[columns, rows], matrix[rows, columns] = strip.T, strip
         return matrix
 
     def replace_scatter(self, matrix: np.ndarray) -> None:
-        for start, strip in self._strips.items():
-            strip[:] = matrix[start : start + STRIP, start:]
+        for start, strip in self.strips.items():
+            strip[:] = matrix[covered(start, strip)]
 
     def _update(
         self, features: np.ndarray, labels: np.ndarray, weights: np.ndarray, sign: int
@@ -145,5 +169,11 @@ class Statistics:
 
     def _add_to_scatter(self, rows: np.ndarray, sign: float) -> None:
         self.may_be_indefinite |= sign < 0
-        for start, strip in self._strips.items():
-            strip += (np.float32(sign) * rows[:, start : start + STRIP]).T @ rows[:, start:]
+        for start, strip in self.strips.items():
+            down, across = covered(start, strip)
+            strip += (np.float32(sign) * rows[:, down]).T @ rows[:, across]
+
+
+def covered(start: int, strip: np.ndarray) -> tuple[slice, slice]:
+    """The rows and the columns of a strip."""
+    return slice(start, start + len(strip)), slice(start, start + strip.shape[1])

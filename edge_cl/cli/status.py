@@ -48,6 +48,10 @@ def status(model: Path, as_json: bool) -> None:
         lines["Undo"] = f"takes back the last {state.undo}"
     images = shared.counted(sum(state.classes.values()), "image")
     lines["Learnt"] = f"{images} in {shared.counted(len(state.classes), 'class')}"
+    if any(share is not None for share in state.accuracy.values()):
+        lines["Accuracy"] = "estimated for new images from the cameras and places that taught it"
     shared.print_fields(lines)
     for label, seen in sorted(state.classes.items()):
-        click.echo(f"{seen:8,}  {shared.printable(label)}")
+        share = "" if state.accuracy[label] is None else f"{state.accuracy[label]:.0%}"
+        advice = "  (needs more images)" if label in state.needs_more else ""
+        click.echo(f"{seen:8,} {share:>4}  {shared.printable(label)}{advice}")

@@ -4,14 +4,13 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from itertools import pairwise
-from typing import Any
 
-import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from edge_cl.backbones import graphs
 from edge_cl.classifier.readout import Readout
+from edge_cl.export.readout_graph import ReadoutGraph
 from edge_cl.store.schema import Role
 from edge_cl.store.snapshot import Snapshot
 
@@ -32,19 +31,8 @@ def assemble(snapshot: Snapshot) -> onnx.ModelProto:
         constants += top.initializer
         branches.append("top/embedding")
     labels, settings = snapshot.labels, asdict(snapshot.facts.settings)
-    arrays = {
-        "weights": readout.weights,
-        "bias": readout.bias,
-        "owners": (readout.classes[:, None] == np.arange(len(labels))).astype(np.float32),
-        "prototypes": readout.prototypes,
-        "start": np.array([readout.compared.start]),
-        "stop": np.array([readout.compared.stop]),
-        "axis": np.array([1]),
-        "least_length": np.array(1e-12, np.float32),
-        "threshold": np.array(1, np.float32),
-    }
-    constants += [numpy_helper.from_array(a, f"readout/{name}") for name, a in arrays.items()]
-    nodes += _readout_nodes(branches, has_sub_prototypes=len(readout.classes) > len(labels))
+    answering = ReadoutGraph(readout, branches)
+    nodes, constants = nodes + answering.nodes, constants + answering.constants
     outputs = [
         graphs.batch_of("probabilities", [len(labels)]),
         graphs.batch_of("unknown", [], onnx.TensorProto.BOOL),
@@ -58,31 +46,6 @@ def assemble(snapshot: Snapshot) -> onnx.ModelProto:
     }
     helper.set_model_props(model, properties)
     return model
-
-
-def _readout_nodes(branches: list[str], *, has_sub_prototypes: bool) -> list[onnx.NodeProto]:
-    """The products are Gemm, which quantization leaves alone."""
-
-    def node(kind: str, inputs: list[str], output: str, **attributes: Any) -> onnx.NodeProto:
-        return helper.make_node(kind, inputs, [output], output, **attributes)
-
-    return [
-        node("Concat", branches, "branches", axis=1),
-        node("Gemm", ["branches", "readout/weights", "readout/bias"], "logits"),
-        node("Softmax", ["logits"], "by_column" if has_sub_prototypes else "probabilities", axis=1),
-        *(
-            [node("Gemm", ["by_column", "readout/owners"], "probabilities")]
-            if has_sub_prototypes
-            else []
-        ),
-        node("Slice", ["branches", "readout/start", "readout/stop", "readout/axis"], "compared"),
-        node("Gemm", ["compared", "readout/prototypes"], "likeness"),
-        node("ReduceMax", ["likeness"], "best_likeness", axes=[1], keepdims=0),
-        node("ReduceL2", ["compared"], "length", axes=[1], keepdims=0),
-        node("Max", ["length", "readout/least_length"], "divisor"),
-        node("Div", ["best_likeness", "divisor"], "familiarity"),
-        node("Less", ["familiarity", "readout/threshold"], "unknown"),
-    ]
 
 
 def _shorten_names(graph: onnx.GraphProto) -> None:

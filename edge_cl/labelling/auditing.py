@@ -13,8 +13,9 @@ from edge_cl.backbones.pipeline import process
 from edge_cl.budget.memory_model import Workload
 from edge_cl.budget.planner import Planner
 from edge_cl.catalogue import LIGHTEST_METHOD
-from edge_cl.classifier.cross_validation import out_of_fold
+from edge_cl.classifier.blend import Blend
 from edge_cl.classifier.solving import Solution
+from edge_cl.classifier.validation import scored_without
 from edge_cl.errors import EdgeCLError
 from edge_cl.labelling.reports import Audited, Ranking, ReviewFiles
 from edge_cl.model.lesson import Lesson
@@ -121,15 +122,15 @@ def _verdicts(
 
 def _left_out_scores(solution: Solution, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each image's logits from a model that never learnt it."""
-    counts = solution.branches[0].statistics.counts
-    scores, start = np.zeros((len(labels), len(counts))), 0
+    ((weight, blend, statistics),) = solution.branches
+    assert isinstance(blend, Blend)
+    counts = statistics.counts
+    scores = np.zeros((len(labels), len(counts)))
     rest, alone = np.flatnonzero(counts[labels] > 1), np.flatnonzero(counts[labels] == 1)
-    for weight, discriminant, statistics in solution.branches:
-        block = features[:, start : (start := start + statistics.means.shape[1])]
-        scores[alone] += weight * discriminant.linear.scores(block[alone])
-        if len(rest):
-            tested = out_of_fold(discriminant, statistics, block[rest], labels[rest], rest)
-            scores[rest] += weight * tested.scores
+    scores[alone] = weight * blend.linear.scores(features[alone])
+    if len(rest):
+        tested = scored_without(blend, statistics, features[rest], labels[rest], rest)
+        scores[rest] = weight * tested.scores
     scores[alone, labels[alone]] = -np.inf  # Without it, its class is not there.
     return scores
 

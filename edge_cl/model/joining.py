@@ -28,7 +28,7 @@ def join_into(model: Model, other: Model, bases: list[tuple[Base, Snapshot]]) ->
     if len(shared) == len(incoming.history):  # The other is part of this model's past.
         total, is_exact = ours.statistics, True
     elif len(shared) == len(lineage.history):
-        total, is_exact = Statistics(theirs.statistics.means.shape[1], ours.statistics.tail), True
+        total, is_exact = ours.statistics.emptied(), True
         total.absorb(theirs.statistics, new_ids)
     else:
         total = deepcopy(ours.statistics)
@@ -96,7 +96,7 @@ def _count_once(classifier: Classifier, sample: Samples, ledgers: _Ledgers) -> N
     sampled = sample.get("id", losers["id"][:0])
     _, known, rows = np.intersect1d(losers["id"], sampled, return_indices=True)
     if len(known):
-        features = sample["features"][rows]
+        features = sample["features"][rows].astype(np.float32)
         classifier.statistics.remove(features, losers["label"][known], losers["weight"][known])
     stays = ~np.isin(losers["id"], sampled)
     classifier.statistics.discount(losers["label"][stays])

@@ -18,8 +18,10 @@ from edge_cl.budget.plan import Plan
 from edge_cl.classifier.buffer import Buffer
 from edge_cl.classifier.classifier import Classifier
 from edge_cl.classifier.solving import Embedded, Solution
+from edge_cl.model.schedule import CHUNK as CHUNK
+from edge_cl.model.schedule import Schedule
 from edge_cl.model.top import Top
-from edge_cl.samples import Samples, count, even_batches, join, relabelled, take
+from edge_cl.samples import Samples, even_batches, relabelled, take
 from edge_cl.sources.labels import identity
 from edge_cl.store.ledger import Entry, Ledger
 from edge_cl.store.lineage import Lineage
@@ -30,8 +32,6 @@ from edge_cl.system.process_memory import release_freed_memory
 from edge_cl.system.timing import stage
 from edge_cl.training.trainer import Trainer
 
-CHUNK = 64  # The most images that are added, or trained on, at once.
-WORTH_STARTING_TORCH = 49  # Fewer images wait for their training, so a small lesson is quick.
 Outcome = Literal["learned", "corrected", "already_seen"]
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,11 @@ class Model:
             self.top.save(snapshot)
         return replace(
             self.plan.facts(),
+            accuracy={
+                label: round(float(share), 3)
+                for label, share in zip(self.labels, solution.accuracy, strict=False)
+                if np.isfinite(share)
+            },
             classes=dict(zip(self.labels, self.counts.tolist(), strict=True)),
             random_state=dict(self.rng.bit_generator.state),
             ancestry=ancestry,
@@ -185,37 +190,23 @@ class Model:
         self.classifier.discard(ids)
         self.buffer.discard(ids)
 
-    def train(self, pacer: Pacer) -> None:
-        """Step on the last images added, and then on the other slots that await it."""
+    def take_arrivals(self) -> Samples:
         arrived, self._arrived = self._arrived, {}
-        if self.traits.steps_on_arrival:
-            self.train_on(arrived, pacer)
-            return
-        buffer, slots = self.buffer, self.buffer.awaiting
-        slots = slots[~np.isin(buffer.slots.ids[slots], arrived.get("id", ()))]
-        is_worth_it = (
-            count(arrived) + len(slots) >= WORTH_STARTING_TORCH and pacer.allows_starting()
-        )
-        if not (self.can_train and (self.top.trainer or is_worth_it)):
-            return
-        pieces = np.split(self.rng.permutation(slots), range(CHUNK, len(slots), CHUNK))
-        self.train_on(join([take(buffer.slots.rows, pieces.pop()), arrived]), pacer)
-        while pieces and pacer.allows_steps(1):
-            self.train_on(take(buffer.slots.rows, pieces.pop()), pacer)
+        return arrived
+
+    def train(self, pacer: Pacer) -> None:
+        """Train on the last images added, and on the other slots that await it."""
+        Schedule(self, pacer).finish()
 
     def train_on(self, samples: Samples, pacer: Pacer) -> None:
-        """A step for each batch, and more if the plan and the pacer allow."""
+        """A step for each batch, as far as the plan and the pacer allow."""
         settings = self.plan.settings
-        batches = even_batches(samples, settings.batch)
         with self.training() as trainer:
-            for waiting, batch in zip(reversed(range(len(batches))), batches, strict=True):
-                steps = 0
-                # A further step must leave time for as many on each batch that is waiting.
-                while steps < settings.replay_steps and pacer.allows_steps(1 + steps * waiting):
+            for batch in even_batches(samples, settings.batch):
+                if settings.replay_steps and pacer.allows_steps(1):
                     with pacer.stepping(), stage("replay"):
                         trainer.learn(batch)
-                    steps, self.top.is_behind_trainer = steps + 1, True
-                if steps:
+                    self.top.is_behind_trainer = True
                     self.buffer.note_trained(batch["id"])
                 elif self.traits.steps_on_arrival:
                     trainer.pass_over(batch)
@@ -300,6 +291,8 @@ class Model:
             self.buffer.await_training(self._arrived["id"])
             trainer = self.top.trainer  # A running one mirrors the slots.
             (trainer.pass_over if trainer else self.buffer.slots.offer)(self._arrived)
+            if self.traits.holds_latents:
+                self.top.note_untrained(samples, self.buffer, self.plan.shape.footprint.embedding)
         return int(is_duplicate.sum())
 
     def _empty(self, snapshot: Snapshot) -> None:

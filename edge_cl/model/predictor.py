@@ -64,6 +64,8 @@ class Predictor:
         self._solved_images = self.solution.images if self.solution else 0
         self._lock = threading.Lock()
         self.needs_solving = False
+        if self.solution:
+            self.solution.lighten()
 
     @classmethod
     def load(cls, snapshot: Snapshot, compute: Compute) -> "Predictor":
@@ -107,4 +109,4 @@ class Predictor:
             with self._lock:
                 if class_id == len(self.labels):
                     self.labels.append(label)
-                self.solution.readout.set_column(class_id, *column)
+                self.solution.readout.set_column(class_id, column)

@@ -3,8 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from edge_cl.store.schema import FORMAT, Role
+from edge_cl.store.schema import FORMAT, Facts, Role
 from edge_cl.store.snapshot import Snapshot
+
+ENOUGH_IMAGES, ENOUGH_ACCURACY = 10, 0.9
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Status:
     fit: str
     fingerprint: str
     classes: dict[str, int]  # label -> images seen
+    accuracy: dict[str, float | None]  # Estimated, on new images of the scenes that were taught.
+    needs_more: list[str]  # The labels that more images would help, the neediest first.
     buffer: dict[str, int]  # used, capacity, bytes
     replay_owed: int
     replay_paused: bool
@@ -39,6 +43,8 @@ class Status:
             fit=settings.fit,
             fingerprint=snapshot.path(Role.BACKBONE).stem,
             classes=facts.classes,
+            accuracy={label: facts.accuracy.get(label) for label in facts.classes},
+            needs_more=_needing_more(facts),
             buffer=asdict(facts.buffer),
             replay_owed=facts.replay_owed,
             replay_paused=trains and not settings.replay_steps,
@@ -48,3 +54,12 @@ class Status:
             disk_bytes=snapshot.verify(),
             format=FORMAT,
         )
+
+
+def _needing_more(facts: Facts) -> list[str]:
+    needy = [
+        (facts.accuracy.get(label, 0), images, label)
+        for label, images in facts.classes.items()
+        if images < ENOUGH_IMAGES or facts.accuracy.get(label, 1) < ENOUGH_ACCURACY
+    ]
+    return [label for *_, label in sorted(needy)]

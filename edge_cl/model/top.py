@@ -7,8 +7,10 @@ import numpy as np
 from edge_cl.backbones import latents
 from edge_cl.backbones.pipeline import GPU_BATCH, threaded_map
 from edge_cl.backbones.runtime import open_graph
+from edge_cl.classifier.buffer import Buffer
+from edge_cl.classifier.novelty import unit
 from edge_cl.classifier.reservoir import Reservoir
-from edge_cl.samples import first_of_each, take
+from edge_cl.samples import Samples, first_of_each, take
 from edge_cl.store.schema import HEAD, Arrays, Role
 from edge_cl.store.snapshot import Snapshot
 from edge_cl.system.compute import Compute
@@ -40,6 +42,15 @@ class Top:
         for name, rows in self.state.items():
             if name.startswith(HEAD) and rows.ndim:
                 self.state[name] = first_of_each(rows, new_ids)
+
+    def note_untrained(self, samples: Samples, buffer: Buffer, width: int) -> None:
+        """An untrained top would only repeat the last features, so it need not be run on these."""
+        if not (self.state or self.trainer or buffer.slots.used == buffer.slots.capacity):
+            embeddings = unit(samples["features"][:, -width:]).astype(np.float16)
+            for reservoir in (buffer.slots, buffer.holdout):
+                held = np.isin(samples["id"], reservoir.ids)
+                rows = zip(samples["id"][held].tolist(), embeddings[held], strict=True)
+                self._embeddings[reservoir.name].update(rows)
 
     def embed(self, reservoirs: list[Reservoir], compute: Compute) -> list[np.ndarray]:
         """Each reservoir's embeddings, in the order of its slots."""

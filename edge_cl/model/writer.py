@@ -21,7 +21,8 @@ from edge_cl.model.model import CHUNK, Model
 from edge_cl.model.opening import Opener
 from edge_cl.model.reports import Forgotten, LessonReport, Merged, Renamed, Reviewed, Undone
 from edge_cl.model.review import review
-from edge_cl.samples import join, take
+from edge_cl.model.schedule import Schedule
+from edge_cl.samples import join
 from edge_cl.settings import Options
 from edge_cl.sources.item import Item, nothing_usable
 from edge_cl.store.folder import ModelFolder
@@ -86,20 +87,35 @@ class Writer:
     def learn(self, items: list[Item], order: str, pacer: Pacer | None = None) -> LessonReport:
         with self._command("learn", items) as model, deferred_interrupts() as interrupts:
             started, known_before, goes_on = time.perf_counter(), set(model.labels), True
+
+            def attend() -> bool:
+                nonlocal goes_on
+                if not self.clock.seconds_to_wait():
+                    self.save()
+                    log.info("Saved %d images so far.", report.learned)
+                goes_on = goes_on and self.may_go_on()
+                return goes_on and not interrupts
+
+            def attend_to_training() -> bool:
+                self.clock.note_change()
+                return attend()
+
             pacer = pacer or self.opener.pacer(model.plan, len(items))
             lesson = Lesson(
                 model, pacer, lambda: bool(interrupts) or not goes_on, progress=self._progress
             )
+            schedule = Schedule(model, pacer, attend_to_training, progress=self._progress)
             report = lesson.report
             for samples, labels in lesson.chunks(items, order):
                 self.clock.note_change()
                 with stage("chunk"):
                     report.thinned += model.add(samples, labels)
-                    model.train(pacer)
-                if not self.clock.seconds_to_wait():
-                    self.save()
-                    log.info("Saved %d images so far.", report.learned)
-                goes_on = self.may_go_on()
+                    schedule.keep_up()
+                attend()
+            if (report.learned or report.already_seen) and goes_on and not interrupts:
+                schedule.finish()
+            if model.top.is_behind_trainer:
+                self.clock.note_change()
             model.top.stop_training()
             if report.already_seen and model.plan.differs_from(model.snapshot.facts):
                 self.clock.note_change()
@@ -129,14 +145,10 @@ class Writer:
                     model.train(pacer or self.opener.pacer(model.plan))
 
     def train(self) -> bool:
-        """One step on slots that await it. Return whether there were enough for one."""
-        model, batch = self.model, self.model.plan.settings.batch
-        if not (model.can_train and len(slots := model.buffer.awaiting) >= batch):
-            return False
-        self.clock.note_change()
-        samples = take(model.buffer.slots.rows, model.rng.permutation(slots)[:batch])
-        model.train_on(samples, self.opener.pacer(model.plan))
-        return True
+        """Train on one batch of the slots that await it. Return whether there were enough."""
+        if has_trained := Schedule(self.model, self.opener.pacer(self.model.plan)).one_batch():
+            self.clock.note_change()
+        return has_trained
 
     def rename(self, old: str, new: str) -> Renamed:
         with self._command("rename") as model:

@@ -9,7 +9,8 @@ from edge_cl.model.model import CHUNK
 def forecast(plan: Plan, images: int) -> dict[str, Any]:
     speeds, sizes, settings = plan.speeds, plan.shape.footprint, plan.settings
     assert speeds is not None
-    steps = float(settings.replay_steps)
+    # In an endless stream, only a rate leaves time for further steps.
+    steps = float(settings.replay_steps if plan.budget.rate else min(settings.replay_steps, 1))
     latents_a_step = 1 + settings.replayed / settings.batch  # For each new image.
     if plan.budget.rate:
         spare = max(0, 1 / plan.budget.rate - speeds.stream)

@@ -4,6 +4,7 @@ import logging
 import re
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,9 @@ def measure(root: str, options: dict[str, Any], images: list[list[str]]) -> dict
     writer = Writer(folder, Options(**options), steady=True)
     with writer.holding(items) as model:
         plan = model.plan
+        if not plan.budget.rate:  # Further steps follow the end of a lesson, and this has none.
+            steps = min(plan.settings.replay_steps, 1)
+            model.plan = replace(plan, settings=replace(plan.settings, replay_steps=steps))
         parts |= _warm_up(writer, items[:CHUNK])
         pacer, written = writer.opener.pacer(plan, ENDLESS), _bytes_written()
         with recording() as spans, sensors.watching(gpu=plan.compute.device == "cuda") as readings:

@@ -33,7 +33,10 @@ class Role:
 
 # The arrays of a file, in the order in which `Snapshot.read_columns` gives them.
 ARRAYS = {
-    Role.READOUT: ("weights", "bias", "classes", "prototypes", "first_compared"),
+    Role.READOUT: (
+        *("weights", "bias", "classes", "prototypes", "first_compared"),
+        *("axes", "origin", "centres", "centre_bias"),  # Not in format 1.
+    ),
     Role.SUB_PROTOTYPES: ("label", "size", "mean"),
     Role.HISTORY: ("changes",),
     Role.AWAITING: ("id",),
@@ -49,7 +52,7 @@ COLUMNS = {
 }
 LEDGER_COLUMNS = {"id": np.int64, "label": np.int32, "weight": np.float16, "edits": np.uint16}
 # In the training state, a trainer names its own weights. These are the names that others read.
-HEAD, AVERAGE_HEAD, BODY_ADAM = "head", "head-average", "body-adam"
+HEAD, AVERAGE_HEAD, BODY_ADAM, TOP_ADAM = "head", "head-average", "body-adam", "top-adam"
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,7 @@ class Facts:
     buffer: BufferUse = field(default_factory=BufferUse)
     replay_owed: int = 0
     undo: UndoPoint | None = None
+    accuracy: dict[str, float] = field(default_factory=dict)  # Of the labels where it is known.
 
 
 class StoredStatistics(NamedTuple):
@@ -112,12 +116,13 @@ KEYS = {
     "crop fit white_level is_moved reject_rate",
     Budget: "profile memory rate threads buffer replay",
     Footprint: "features embedding latent_bytes backbone_bytes top_bytes trained_bytes "
-    "largest_activation_bytes top_activation_bytes backbone_flops top_flops window_share",
+    "largest_activation_bytes top_activation_bytes backbone_flops top_flops window_share grid",
     Base: "name labels role edits",
     Ancestry: "home founders has_all_digests bases counted_changes",
     BufferUse: "used capacity bytes",
     UndoPoint: "command facts files",
-    Facts: "settings budget footprint classes random_state lineage buffer replay_owed undo",
+    Facts: "settings budget footprint classes random_state lineage buffer replay_owed undo "
+    "accuracy",
 }
 RECORD_UNDER = {
     "facts": Facts,
@@ -195,11 +200,12 @@ def _change_id(place: str, number: int) -> int:
 
 def _from_format_1(state: Document) -> Document:
     facts = {"buffer": _encoded(BufferUse()), "replay_owed": 0, "undo": None} | state["facts"]
+    facts["accuracy"] = {}
     files, lineage, undo = dict(state["files"]), facts["lineage"], facts["undo"]
     facts["settings"] = facts["settings"] | {"fit": "centre", "white_level": None}
     facts["settings"] |= {"is_moved": False, "reject_rate": USUAL_REJECT_RATE}
     unmeasured = 0.0 if facts["settings"]["method"] == "adapt" else 1.0
-    facts["footprint"] = {"window_share": unmeasured} | facts["footprint"]
+    facts["footprint"] = {"window_share": unmeasured, "grid": 0} | facts["footprint"]
     facts["classes"] = {entry["label"]: entry["images"] for entry in facts["classes"]}
     facts["lineage"] = lineage | {
         "counted_changes": lineage["history"],

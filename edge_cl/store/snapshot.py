@@ -126,7 +126,7 @@ class Snapshot:
 
     def read_columns(self, role: str) -> list[np.ndarray]:
         arrays = self.read_arrays(role)
-        return [arrays[key] if arrays else np.empty(0, np.int64) for key in schema.ARRAYS[role]]
+        return [arrays.get(key, np.empty(0, np.int64)) for key in schema.ARRAYS[role]]
 
     def write_columns(self, role: str, arrays: Iterable[np.ndarray]) -> None:
         self.write_arrays(role, dict(zip(schema.ARRAYS[role], arrays, strict=True)))

@@ -28,6 +28,10 @@ class Pacer:
         self._out_of_memory = False
         self.steps = 0
 
+    @property
+    def is_timed(self) -> bool:
+        return self._seconds_each is not None
+
     def earn(self, images: int) -> None:
         earned = images * (self._seconds_each or 0)
         self._caught_up_at = min(self._caught_up_at, self._clock() + MOST_SAVED_SECONDS) + earned

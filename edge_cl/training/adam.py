@@ -23,8 +23,8 @@ class Adam:
         self._means = Moments(f"{name}/mean/", state)
         self._squares = Moments(f"{name}/square/", state)
 
-    def step(self, parameters: Mapping[str, Tensor]) -> None:
-        """Apply the parameters' gradients, and clear them."""
+    def step(self, parameters: Mapping[str, Tensor], gain: float = 1) -> None:
+        """Apply the parameters' gradients at `gain` times the rate, and clear them."""
         gradients = [p.grad for p in parameters.values() if p.grad is not None]
         means, squares = self._means.like(parameters), self._squares.like(parameters)
         place = gradients[0].device if IS_FUSED else "cpu"
@@ -33,7 +33,7 @@ class Adam:
             adamw(
                 list(parameters.values()), gradients, means, squares, [], steps, fused=IS_FUSED,
                 foreach=not IS_FUSED,
-                amsgrad=False, beta1=0.9, beta2=0.999, lr=self._rate, eps=1e-8,
+                amsgrad=False, beta1=0.9, beta2=0.999, lr=gain * self._rate, eps=1e-8,
                 weight_decay=self._weight_decay, maximize=False,
             )  # fmt: skip
         self.steps += 1

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge_cl.classifier.discriminant import ABSENT_LOGIT
-from edge_cl.training.batch import Batch, Embedded
+from edge_cl.training.batch import Embedded
 
 SCALE = 16.0
 ROW_LENGTH = 3.0  # Sets how fast a row turns under Adam's fixed step size.
@@ -23,9 +23,9 @@ class CosineHead:
             self.weight = functional.pad(self.weight.detach(), padding).requires_grad_()
 
     @torch.no_grad()
-    def imprint(self, batch: Batch) -> None:
+    def imprint(self, samples: Embedded) -> None:
         """Point each unmet class's row at its samples."""
-        sums = Embedded(batch.embeddings, batch.labels).class_sums(len(self.weight))
+        sums = samples.class_sums(len(self.weight))
         self.weight += ROW_LENGTH * functional.normalize(sums) * ~self.has_met()[:, None]
 
     def logits(self, embeddings: Tensor, weight: Tensor) -> Tensor:

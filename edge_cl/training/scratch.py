@@ -21,7 +21,7 @@ from edge_cl.store.schema import AVERAGE_HEAD, BODY_ADAM, HEAD, Arrays
 from edge_cl.training.adam import Adam
 from edge_cl.training.augment import random_views, unmirrored
 from edge_cl.training.backprop import Joint
-from edge_cl.training.batch import Batch
+from edge_cl.training.batch import Batch, Embedded
 from edge_cl.training.cosine_head import CosineHead
 from edge_cl.training.distillation import distillation
 from edge_cl.training.losses import expected_counts
@@ -89,7 +89,7 @@ class ScratchTrainer(CosineTrainer):
         views, self._mirrored = self._views(batch.inputs)
         embeddings = unmirrored(self._student_pass(views), self._mirrored)
         embedded = batch._replace(inputs=views, embeddings=embeddings)
-        self.head.imprint(embedded)
+        self.head.imprint(Embedded(embedded.embeddings, embedded.labels))
         return embedded
 
     def loss(self, batch: Batch) -> Tensor:

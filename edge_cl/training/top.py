@@ -1,10 +1,11 @@
-"""`adapt`'s recipe for the replay loop: a stored graph, a cosine head and Adam."""
+"""`adapt`'s replay loop: a stored graph, a cosine head, Adam and a moving average."""
 
 import math
 from functools import partial
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from edge_cl.backbones.precision import training_precision
 from edge_cl.backbones.recording import Recorded
@@ -13,23 +14,31 @@ from edge_cl.backbones.uploading import upload
 from edge_cl.backbones.windows import draw_positions
 from edge_cl.classifier.reservoir import Reservoir
 from edge_cl.settings import Settings
-from edge_cl.store.schema import HEAD
+from edge_cl.store.schema import HEAD, TOP_ADAM
 from edge_cl.training import retrieval
 from edge_cl.training.adam import Adam
-from edge_cl.training.batch import Batch
+from edge_cl.training.batch import Batch, Embedded, Network
 from edge_cl.training.cosine_head import CosineHead
 from edge_cl.training.losses import prior_adjusted
 from edge_cl.training.replay import CosineTrainer, ReplayLoop, refresh_admitted
 from edge_cl.training.replay_memory import ReplayMemory
 
+AVERAGING = 0.02  # Of the weights, at each step. A short lesson averages faster.
+LOSS_AVERAGING = 0.1
+SETTLED_LOSS = 0.05  # Further steps add nothing below this.
+WARM_UP_STEPS = 10
+CHANNEL_GAIN = 0.1  # Its standard deviation.
 
-def random_windows(latents: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+
+def random_windows(latents: torch.Tensor, share: float, rng: np.random.Generator) -> torch.Tensor:
     count, *shape = latents.shape
-    positions = upload(draw_positions(tuple(shape), count, rng), latents.device)
+    positions = upload(draw_positions(tuple(shape), share, count, rng), latents.device)
     samples = torch.arange(count, device=latents.device)[:, None]
+    picked = (latents if latents.ndim == 3 else latents.flatten(2).mT)[samples, positions]
+    gains = 1 + CHANNEL_GAIN * rng.standard_normal((count, 1, picked.shape[2]), np.float32)
+    picked *= upload(gains, latents.device)
     if latents.ndim == 3:
-        return latents[samples, positions]
-    picked = latents.flatten(2).mT[samples, positions]
+        return picked
     return picked.mT.unflatten(2, (math.isqrt(positions.shape[1]), -1))
 
 
@@ -39,7 +48,9 @@ def _embeddings(top: TorchGraph, latents: torch.Tensor) -> torch.Tensor:
 
 
 class TopTrainer(CosineTrainer):
-    rates = 2e-4, 3e-3  # Of the top, and of the head.
+    """It answers from the average, and the next lesson starts from there."""
+
+    rates = 3e-4, 3e-3  # Of the top, and of the head.
 
     def __init__(
         self,
@@ -51,9 +62,9 @@ class TopTrainer(CosineTrainer):
         rng: np.random.Generator,
         device: str,
         *,
-        windows: bool,
+        window_share: float,
     ) -> None:
-        self._windows, self.rng = windows, rng
+        self._window_share, self.rng = window_share, rng
         self._graph = TorchGraph(top, device)
         self._weights = {
             name: weight.requires_grad_() for name, weight in self._graph.dense_weights().items()
@@ -61,29 +72,50 @@ class TopTrainer(CosineTrainer):
         self._recorded = Recorded(partial(_embeddings, self._graph), list(self._weights.values()))
         no_rows = np.zeros((0, embeddings.shape[1]), np.float32)
         self.head = CosineHead(torch.tensor(state.get(HEAD, no_rows), device=device))
-        self._top_adam = Adam(self.rates[0], "top-adam", state)
+        self._top_adam = Adam(self.rates[0], TOP_ADAM, state)
         self._head_adam = Adam(self.rates[1], "head-adam", state)
         self.loop = ReplayLoop(
             network=self,
             memory=ReplayMemory(buffer, embeddings, self._graph.device),
             retrieve=retrieval.BY_NAME[settings.retrieval],
-            loss=prior_adjusted,
+            loss=self._loss,
             optimiser=self,
             rng=rng,
             replayed=settings.replayed,
             update=refresh_admitted,
         )
+        self.head.grow(1 + int(buffer.rows["label"].max()))
+        self.head.imprint(self.loop.memory.cached(torch.arange(buffer.used, device=device)))
+        self._averages = {name: weight.detach().clone() for name, weight in self._weights.items()}
+        self._average_head, self._steps = self.head.weight.detach().clone(), 0
+        self._recent_loss = torch.zeros((), device=device)
+
+    @property
+    def has_settled(self) -> bool:
+        return float(self._recent_loss) < SETTLED_LOSS
 
     def embed(self, batch: Batch) -> Batch:
-        seen = random_windows(batch.inputs, self.rng) if self._windows else batch.inputs
-        embedded = batch._replace(embeddings=self._recorded(seen))
-        self.head.imprint(embedded)
-        return embedded
+        seen, share = batch.inputs, self._window_share
+        embeddings = self._recorded(random_windows(seen, share, self.rng) if share < 1 else seen)
+        self.head.imprint(Embedded(embeddings, batch.labels))
+        return batch._replace(embeddings=embeddings)
 
+    @torch.no_grad()
     def step(self) -> None:
-        self._top_adam.step(self._weights)
+        self._top_adam.step(self._weights, min(1, (1 + self._top_adam.steps) / WARM_UP_STEPS))
         self._head_adam.step({"weight": self.head.weight})
+        pull, self._steps = max(AVERAGING, 4 / (4 + self._steps)), self._steps + 1
+        torch._foreach_lerp_(list(self._averages.values()), list(self._weights.values()), pull)
+        rows, before = self.head.weight, self._average_head
+        before = functional.pad(before, (0, 0, 0, len(rows) - len(before)))
+        self._average_head = before.lerp(rows, pull).where(before.any(1, keepdim=True), rows)
 
     def state(self) -> tuple[bytes, dict[str, np.ndarray]]:
-        head = {HEAD: self.head.weight.detach().cpu().numpy().copy()}
-        return self._graph.to_onnx(), head | self._top_adam.state() | self._head_adam.state()
+        head = {HEAD: self._average_head.cpu().numpy().copy()}
+        optimisers = self._top_adam.state() | self._head_adam.state()
+        return self._graph.to_onnx(self._averages), head | optimisers
+
+    def _loss(self, network: Network, batch: Batch, rng: np.random.Generator) -> torch.Tensor:
+        loss = prior_adjusted(network, batch, rng)
+        self._recent_loss.lerp_(loss.detach(), max(LOSS_AVERAGING, 1 / (1 + self._steps)))
+        return loss

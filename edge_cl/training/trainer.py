@@ -17,6 +17,11 @@ class Trainer:
     is_for_one_task = False  # Where the task is known at test time, each gets its own.
     _offered = 0
 
+    @property
+    def has_settled(self) -> bool:
+        """Whether it predicts its samples so well that further steps on them would be wasted."""
+        return False
+
     def learn(self, samples: Samples) -> None:
         """Take one step."""
         raise NotImplementedError

@@ -33,7 +33,7 @@ def test_out_of_fold_scores_are_those_of_statistics_without_the_fold(seed):
     folds = np.random.default_rng(seed).permutation(30) % 4
     statistics = Statistics.of(features, labels)
     whole = Discriminant(statistics)
-    tested = out_of_fold(whole, statistics, features, labels, folds)
+    (tested,) = out_of_fold(whole, statistics, features, labels, folds)
 
     rest = Statistics.of(features[folds > 0], labels[folds > 0])
     covariance = np.linalg.inv(whole.whitened(np.eye(50)))

@@ -79,9 +79,12 @@ def test_block_elimination_equals_lapack(width):
     rng = np.random.default_rng(0)
     samples, targets = rng.normal(size=(width // 2 + 1, width)), rng.normal(size=(width, 4))
     matrix = samples.T @ samples / len(samples) + 0.01 * np.eye(width)
-    solved = Factors(matrix.astype(np.float32)).solve(targets.astype(np.float32))
-    exact = np.linalg.solve(matrix, targets)
-    assert np.abs(solved - exact).max() < 1e-3 * np.abs(exact).max()
+    holder, exact = Statistics(width), np.linalg.solve(matrix, targets)
+    holder.replace_scatter(matrix)
+    factors = Factors(holder.strips)
+    assert np.abs(factors.solve(targets) - exact).max() < 1e-3 * np.abs(exact).max()
+    factors.halve()
+    assert np.abs(factors.solve(targets) - exact).max() < 1e-2 * np.abs(exact).max()
 
 
 def test_without_shrinkage_it_is_ordinary_discriminant_analysis(monkeypatch):

@@ -23,7 +23,8 @@ from edge_cl.store.snapshot import Snapshot
 from edge_cl.system.compute import Compute
 
 TENSORRT_OPERATORS = {
-    "Add", "Cast", "Concat", "Constant", "ConstantOfShape", "Conv", "DequantizeLinear", "Div",
+    "Add", "AveragePool", "Min",
+    "Cast", "Concat", "Constant", "ConstantOfShape", "Conv", "DequantizeLinear", "Div",
     "Equal", "Erf", "Expand", "Flatten", "Gather", "Gemm", "GlobalAveragePool", "HardSigmoid",
     "LayerNormalization", "Less", "MatMul", "Max", "MaxPool", "Mul", "Pow", "QuantizeLinear",
     "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin",

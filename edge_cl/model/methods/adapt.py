@@ -1,8 +1,14 @@
 """`adapt`: the frozen discriminant, and another on a trained copy of the last blocks."""
 
+from functools import partial
+
+from edge_cl.classifier.head_vote import HeadAndDiscriminant, Vote
 from edge_cl.classifier.solving import Solution
 from edge_cl.model.model import Model
+from edge_cl.store.schema import HEAD, TOP_ADAM
 from edge_cl.training.trainer import Trainer
+
+HEAD_SHARES, HALF_TRAINED_STEPS = (0.6, 0.6), 50
 
 
 def trainer(model: Model) -> Trainer:
@@ -18,11 +24,13 @@ def trainer(model: Model) -> Trainer:
         plan.settings,
         model.rng,
         plan.compute.device,
-        windows=plan.shape.footprint.window_share < 1,
+        window_share=plan.shape.footprint.window_share,
     )
 
 
 def read_out(model: Model) -> Solution:
-    """Unlike the head that trains the top, a discriminant on the buffer has no bias toward recent
-    classes, and knows a new class before any replay."""
-    return model.classifier.solve(model.embedded())
+    steps = int(model.top.state.get(f"{TOP_ADAM}/steps", 0))
+    vote = Vote(model.top.state.get(HEAD), HEAD_SHARES, steps / (steps + HALF_TRAINED_STEPS))
+    embedded, reader = model.embedded(), partial(HeadAndDiscriminant, vote=vote)
+    embedded = embedded and embedded._replace(reader=reader)
+    return model.classifier.solve(model.plan.settings.reject_rate, embedded)

@@ -5,4 +5,4 @@ from edge_cl.model.model import Model
 
 
 def read_out(model: Model) -> Solution:
-    return model.classifier.solve()
+    return model.classifier.solve(model.plan.settings.reject_rate)

@@ -2,10 +2,13 @@
 
 from functools import partial
 
-from edge_cl.classifier.head_vote import reader_of
+from edge_cl.classifier.head_vote import HeadAndDiscriminant, Vote
 from edge_cl.classifier.solving import Solution
 from edge_cl.model.model import Model
+from edge_cl.store.schema import AVERAGE_HEAD, BODY_ADAM
 from edge_cl.training.trainer import Trainer
+
+HEAD_SHARES, HALF_TRAINED_STEPS = (0.85, 0.55), 200
 
 
 def trainer(model: Model) -> Trainer:
@@ -25,5 +28,10 @@ def trainer(model: Model) -> Trainer:
 
 def read_out(model: Model) -> Solution:
     """The frozen features are only thumbnails, and answer while the top cannot."""
-    embedded, reader = model.embedded(), partial(reader_of, state=model.top.state)
-    return model.classifier.solve(embedded and embedded._replace(reader=reader, decides_alone=True))
+    steps = int(model.top.state.get(f"{BODY_ADAM}/steps", 0))
+    vote = Vote(
+        model.top.state.get(AVERAGE_HEAD), HEAD_SHARES, steps / (steps + HALF_TRAINED_STEPS)
+    )
+    embedded, reader = model.embedded(), partial(HeadAndDiscriminant, vote=vote)
+    embedded = embedded and embedded._replace(reader=reader, decides_alone=True)
+    return model.classifier.solve(model.plan.settings.reject_rate, embedded)

@@ -1,0 +1,77 @@
+"""`Readout.answer` as ONNX nodes. The products are Gemm, which quantization leaves alone."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from edge_cl.backbones import graphs
+from edge_cl.classifier.novelty import STEEPNESS
+from edge_cl.classifier.readout import Readout
+
+
+class ReadoutGraph:
+    """From `branches`, the networks' outputs, to `probabilities`, `familiarity` and `unknown`."""
+
+    def __init__(self, readout: Readout, branches: list[str]) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+        inputs = self._add("Concat", *branches, axis=1)
+        logits = self._linear(inputs, readout.weights, readout.bias)
+        self._add("Softmax", logits, axis=1)
+        if len(readout.classes) > (classes := readout.classes.max() + 1):
+            self._add("Gemm", self._last, readout.classes[:, None] == np.arange(classes))
+        self._name("probabilities")
+        cosine = self._cosine(inputs, readout)
+        if readout.axes.size:
+            steep = self._add("Pow", self._add("Relu", cosine), STEEPNESS)
+            self._add("Min", steep, self._closeness(inputs, readout))
+        self._add("Less", self._name("familiarity"), 1)
+        self._name("unknown")
+
+    def _cosine(self, inputs: str, readout: Readout) -> str:
+        compared = self._slice(inputs, readout.compared)
+        best = self._over_row("ReduceMax", self._add("Gemm", compared, readout.prototypes))
+        return self._add("Div", best, self._add("Max", self._over_row("ReduceL2", compared), 1e-12))
+
+    def _closeness(self, inputs: str, readout: Readout) -> str:
+        places = self._linear(inputs, readout.axes, readout.origin)
+        nearness = self._add("Gemm", places, readout.centres, readout.centre_bias)
+        length, nearest = self._over_row("ReduceL2", places), self._over_row("ReduceMax", nearness)
+        distance = self._add("Sub", self._add("Mul", length, length), nearest)
+        return self._add("Div", 2, self._add("Add", self._add("Relu", distance), 1))
+
+    def _linear(self, inputs: str, weights: np.ndarray, bias: np.ndarray) -> str:
+        """Leading inputs that have no say, such as an unused grid, take no room in the file."""
+        used = slice(int(weights.any(1).argmax()), len(weights))
+        return self._add("Gemm", self._slice(inputs, used), weights[used], bias)
+
+    def _slice(self, inputs: str, span: slice) -> str:
+        bounds = (self._constant(np.array([n], np.int64)) for n in (span.start, span.stop, 1))
+        return self._add("Slice", inputs, *bounds)
+
+    def _over_row(self, operator: str, inputs: str) -> str:
+        return self._add(operator, inputs, axes=[1], keepdims=0)
+
+    def _add(self, operator: str, *inputs: str | float | np.ndarray, **attributes: Any) -> str:
+        names = [
+            each if isinstance(each, str) else self._constant(np.asarray(each, np.float32))
+            for each in inputs
+        ]
+        output = f"readout/{len(self.nodes)}-{operator}"
+        self.nodes.append(graphs.make_node(operator, names, output, **attributes))
+        return output
+
+    def _constant(self, values: np.ndarray) -> str:
+        self.constants.append(numpy_helper.from_array(values, f"readout/{len(self.constants)}"))
+        return self.constants[-1].name
+
+    @property
+    def _last(self) -> str:
+        return str(self.nodes[-1].output[0])
+
+    def _name(self, name: str) -> str:
+        """Make the last node's result an output."""
+        self.nodes[-1].output[0] = name
+        return name
