@@ -34,9 +34,7 @@ log = logging.getLogger(__name__)
 @click.option("--http", metavar="[HOST:]PORT", help="Serve the page, and programs over HTTP.")
 @click.option(
     "--token",
-    envvar="EDGE_CL_TOKEN",
-    show_envvar=True,
-    help="What HTTP requests must send. With a HOST, one is made if need be.",
+    help="What HTTP requests must send.  [default: EDGE_CL_TOKEN, or made for a HOST]",
 )
 @shared.path_option("--cert", "FILE", "A certificate, to serve HTTPS.")
 @shared.path_option("--key", "FILE", "The certificate's private key.")

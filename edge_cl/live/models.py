@@ -1,5 +1,6 @@
 """The models of one `run`: those that it was given, and the regions made on its page."""
 
+import gc
 import math
 import threading
 from collections.abc import Iterator, Sequence
@@ -58,12 +59,14 @@ class ServedModels:
             self._open(folder, self._options_of_region(folder), left := left - 1, is_region=True)
 
     def named(self, name: object = None) -> ServedModel:
-        """Without a name, the one model that `run` was given."""
+        """By its name or its folder's. Without either, the one model that `run` was given."""
         served = self._served
         if name is None:
             found = [each for each in served if not each.is_region]
         else:
             found = [each for each in served if identity(each.name) == identity(str(name))]
+            # So that renaming it on the page breaks no program.
+            found = found or [each for each in served if each.folder.root.name == name]
         if len(found) == 1:
             return found[0]
         names = ", ".join(repr(each.name) for each in served)
@@ -78,6 +81,7 @@ class ServedModels:
             region = Region(self._free_name(name), None if crop is None else _region_of(crop))
             if len(self) >= MOST_MODELS:
                 raise EdgeCLError(f"There can be {MOST_MODELS} regions at most. Remove one first.")
+            gc.collect()  # The plan counts on the memory of any region that was removed.
             folder = ModelFolder(new_region_folder(self.first.folder.root, name))
             try:
                 region.write(folder.root)
@@ -148,7 +152,7 @@ class ServedModels:
         if twins:
             raise EdgeCLError(
                 f"{twins[0].folder.root} and {folder.root} are both called {served.name!r}, so a "
-                "request could not tell them apart. Rename one folder."
+                "request could not tell them apart. Rename one folder, or delete its region.json."
             )
         self._name(served)
         return served

@@ -14,6 +14,7 @@ from PIL import Image
 from edge_cl.errors import EdgeCLError
 from edge_cl.live import handover
 from edge_cl.live.changes import State, StateTracker
+from edge_cl.live.errors import TryAgainError
 from edge_cl.live.handler import Answer, RequestHandler, Seen
 from edge_cl.live.sharing import Sharing
 from edge_cl.live.worker import Worker
@@ -109,6 +110,8 @@ class ServedModel:
         """None for an error that the frame before had too."""
         try:
             answer = self.handler.answer(Item(name, self.teaching, image), SHOWN_LABELS)
+        except TryAgainError:  # It is stopping, or being removed.
+            return None
         except EdgeCLError as error:
             is_news, self.answer, self.error = str(error) != self.error, None, str(error)
             return {"path": name, "error": self.error} if is_news else None

@@ -88,6 +88,7 @@ def test_regions_outlast_a_kill_with_or_without_a_lesson(start, tmp_path):
             "Front door": (LEFT, {}), "../bins/#1": (RIGHT, {}), "bins 1": (RIGHT, {"full": 1}),
         }  # fmt: skip
         assert client.ask("POST", "/learn", png(pair(0, 1)), label="shut")["model"] == "Front door"
+        assert client.ask("GET", "/status", model="home")["classes"] == {"shut": 1}
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
     assert {path.name for path in (tmp_path / "home/regions").iterdir()} == {"bins-1", "bins-1-2"}
     assert Learner(tmp_path / "home").status().crop == LEFT

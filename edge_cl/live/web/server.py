@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import uvicorn
@@ -21,7 +21,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from edge_cl.budget.memory_model import MB
@@ -62,6 +62,7 @@ class Server:
         model: Path,
     ) -> None:
         self._host, self._port = address_of(address)
+        token = token or os.environ.get("EDGE_CL_TOKEN")
         if token and not re.fullmatch("[!-~]+", token):
             raise EdgeCLError("A token may have only ASCII letters, digits and punctuation.")
         if key and not cert:
@@ -137,9 +138,9 @@ class Server:
             thread.join()
             threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _respond(self, *call: Any) -> None:
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         assert self._app is not None
-        await self._app(*call)
+        await self._app(scope, receive, send)
 
     def _application(self, dispatcher: Dispatcher) -> ASGIApp:
         files = {
