@@ -200,6 +200,14 @@ def till(folder, follow_guide):
     assert Learner(folder / "shop").status().classes == {"apple": 5, "lime": 5, "pear": 6}
 
 
+def browser(folder, follow_guide):
+    """tests/live/page takes its steps. This holds the guide to the names that the page shows."""
+    page = "".join(path.read_text("utf-8") for path in REPOSITORY.glob("edge_cl/live/page/*"))
+    named = re.findall(r"\*\*(.+?)\*\*", (GUIDES / "browser.md").read_text("utf-8"))
+    assert named
+    assert [name for name in named if not re.search(f'[>"]{name}', page)] == []
+
+
 def device_budget(folder, follow_guide):
     write_classes(folder / "photos", "apple lime", range(12))
     write_classes(folder / "more-photos", "pear", range(12))
