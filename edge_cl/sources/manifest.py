@@ -66,6 +66,11 @@ class Manifest:
     def labelled(self, *, guessing: bool = True) -> list[Item]:
         """The images with labels. `guessing` lets a column of any heading hold the labels."""
         labels = self._labels(guessing)
+        if not any(labels):
+            raise NoLabelColumnError(
+                f"{self._file} has no label in any row. Fill some in and save it, or name the "
+                "class with --label."
+            )
         self.refuse_splits()
         for n in self._chosen:
             if isinstance(labels[n], tables.Nested):

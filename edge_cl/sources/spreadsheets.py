@@ -26,8 +26,7 @@ def label_in(cell: str) -> str:
 
 
 def _needs_mark(label: str) -> bool:
-    bare = label.lstrip(MARK)
-    return _is_converted(bare) and not PLAIN_NUMBER.fullmatch(bare)
+    return label.startswith(MARK) or (_is_converted(label) and not PLAIN_NUMBER.fullmatch(label))
 
 
 def _is_converted(text: str) -> bool:
@@ -58,7 +57,8 @@ class PathCells:
 def as_csv(rows: Iterable[dict[str, str]]) -> bytes:
     """With the byte-order mark by which Excel knows UTF-8. The rows' keys are the headings."""
     with io.TextIOWrapper(content := io.BytesIO(), "utf-8-sig", newline="") as text:
-        writer = csv.writer(text)
+        # Spreadsheets guess the delimiter, and would split a bare cell at a semicolon.
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
         for number, row in enumerate(rows):
             writer.writerows([row.values()] if number else [row.keys(), row.values()])
         text.flush()

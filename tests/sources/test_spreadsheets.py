@@ -8,13 +8,25 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from edge_cl import EdgeCLError
 from edge_cl.sources.gather import gather_labelled
 from edge_cl.sources.labels import clean
 from edge_cl.sources.spreadsheets import PathCells, as_csv, label_cell
 
 CONVERTED = ["=1+1", "+5", "-x", "@a", "#N/A", "007", "3.10", "1e3", "1-2", "1/2", "10:30", "5%"]
-CONVERTED += ["$5", "(5)", "TRUE", "MARCH1", "2 Okt", "3 pm", "123456789012345678", "'007", "''=1"]
-KEPT = ["apple", "7", "42", "class_1", "'57 Chevy", "'s", "May", "苹果", 'a "b", c; d', "a=b", "'"]
+CONVERTED += [
+    "$5",
+    "(5)",
+    "TRUE",
+    "MARCH1",
+    "2 Okt",
+    "3 pm",
+    "123456789012345678",
+    "'007",
+    "'s",
+    "'",
+]
+KEPT = ["apple", "7", "42", "class_1", "it's", "May", "苹果", 'a "b", c; d', "a=b"]
 NAMES = ["=a.png", "-b.png", " c.png", "007", "d\\e.png", "f\ng.png", "h.png ", 'é, "i";.png']
 NAMES += [os.fsdecode(b"\xe9.png"), "'j.png", "%41.png"]
 
@@ -44,7 +56,7 @@ def test_only_labels_that_a_spreadsheet_would_change_are_marked():
     [(",", csv.QUOTE_MINIMAL, False), (";", csv.QUOTE_ALL, False), (",", csv.QUOTE_MINIMAL, True)],
 )
 def test_labels_come_back_as_spreadsheets_save_them(tmp_path, delimiter, quoting, drops_marks):
-    labels = [label for label in CONVERTED + KEPT if not (drops_marks and label[0] == "'")]
+    labels = [label for label in CONVERTED + KEPT if not (drops_marks and label == "'007")]
     file = written(tmp_path, [f"{n}.png" for n in range(len(labels))], labels)
     rows = csv.reader(file.read_text("utf-8-sig").splitlines())
     with file.open("w", encoding="utf-8", newline="") as saved:
@@ -52,6 +64,16 @@ def test_labels_come_back_as_spreadsheets_save_them(tmp_path, delimiter, quoting
             [cell.removeprefix("'" * drops_marks) for cell in row] for row in rows
         )
     assert [label for _, label in read(file)] == labels
+
+
+def test_an_apostrophe_in_another_tools_file_is_part_of_the_label(tmp_path):
+    (tmp_path / "labels.csv").write_text("path,label\na.png,'57 Chevy\n")
+    assert read(tmp_path / "labels.csv")[0][1] == "'57 Chevy"
+
+
+def test_a_file_that_was_not_filled_in_says_so(tmp_path):
+    with pytest.raises(EdgeCLError, match="no label in any row"):
+        read(written(tmp_path, ["a.png"], [""]))
 
 
 @given(st.text("'=-07.eMar ,;\"é", max_size=6) | st.text(max_size=6))
@@ -64,7 +86,8 @@ def test_any_label_comes_back(tmp_path_factory, label):
 def test_any_file_name_comes_back_and_none_is_a_formula(tmp_path):
     file = written(tmp_path, NAMES, "x" * len(NAMES))
     assert [path for path, _ in read(file)] == [tmp_path / name for name in NAMES]
-    assert not [line for line in file.read_text("utf-8-sig").splitlines() if line[0] in "=-0"]
+    lines = file.read_text("utf-8-sig").splitlines()
+    assert all(line[0] == '"' and line[1] not in "=-0" for line in lines)
 
 
 def test_a_path_leads_out_of_a_linked_folder(tmp_path):
