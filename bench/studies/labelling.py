@@ -12,12 +12,12 @@ from PIL import Image
 from edge_cl import Learner
 
 SECONDS = {
-    "grocery": 240,
-    "traffic-signs": 120,
-    "sign-digits": 45,
+    "grocery": 300,
+    "traffic-signs": 200,
+    "sign-digits": 110,
     "time": 80,
-    "100000": 75,
-    "audit": 60,
+    "100000": 100,
+    "audit": 35,
 }
 DRAWS, POOL_SHARE, TEST_IMAGES = 5, 0.8, 800
 LABELS_A_CLASS = 2  # In each round.

@@ -8,12 +8,14 @@ import heapq
 
 import numpy as np
 
+from edge_cl.classifier.calibration import log_softmax
 from edge_cl.classifier.discriminant import floored_spread
 from edge_cl.classifier.novelty import unit
 
 SKETCH_WIDTH, ROWS_AT_ONCE = 512, 128
 LEAST_DOUBT = 0.02  # A model can be sure and wrong, and one with a single class is always sure.
 DOUBT_OF_UNKNOWN = 1.0
+LEAST_USUAL_LEAD = 2.0  # Of the likeliest class over the next, in logits.
 FAR_OUT = 2  # Times the usual distance from the pool's centre. Beyond it, an image counts for more.
 
 
@@ -43,7 +45,7 @@ def most_useful(
         covered = (directions @ unit(sketcher.sketch(taught)).T).max(1)
     if probabilities is not None:
         # Two images are more alike if the model hesitates between the same classes for both.
-        roots = np.sqrt(probabilities, dtype=np.float32)
+        roots = np.sqrt(_decisive(probabilities))
         points, covered = np.hstack([directions, roots]), covered + roots.max(1)
     need *= weights * doubt(probabilities, familiarity)
     return _greedy_cover(points @ points.T, covered, need, min(count, len(points)))
@@ -53,11 +55,24 @@ def doubt(probabilities: np.ndarray | None, familiarity: np.ndarray | None) -> n
     """High where the two likeliest classes are close, and where an image is like nothing taught."""
     total: np.ndarray | float = LEAST_DOUBT
     if probabilities is not None and probabilities.shape[1] > 1:
-        second, best = np.partition(probabilities, -2, axis=1)[:, -2:].T.astype(np.float32)
+        second, best = _two_highest(_decisive(probabilities))
         total = total + 1 - (best - second)
     if familiarity is not None:
         total = total + DOUBT_OF_UNKNOWN * (familiarity < 1)
     return total
+
+
+def _decisive(probabilities: np.ndarray) -> np.ndarray:
+    """A young model is unsure of everything. Sharpened, it still tells what it is least sure of."""
+    logits = np.log(np.maximum(probabilities, 1e-30, dtype=np.float32))
+    if logits.shape[1] > 1:
+        second, best = _two_highest(logits)
+        logits *= max(1, LEAST_USUAL_LEAD / (float(np.median(best - second)) + 1e-4))
+    return np.exp(log_softmax(logits))
+
+
+def _two_highest(rows: np.ndarray) -> np.ndarray:
+    return np.partition(rows, -2, axis=1)[:, -2:].T
 
 
 class Sketcher:

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from edge_cl.labelling.choosing import SKETCH_WIDTH, Sketcher, doubt, most_useful
+from edge_cl.labelling.choosing import ROWS_AT_ONCE, SKETCH_WIDTH, Sketcher, doubt, most_useful
 from edge_cl.labelling.spots import SIDE, frames_with_spots
 from edge_cl.samples import Samples, take
 
@@ -15,8 +15,9 @@ PICKS_FOR_A_SPOT = 3  # At most every third pick.
 
 def bytes_needed(capacity: int, features: int, classes: int) -> int:
     """For the rows, and for thinning or ordering them."""
-    row = 2 * (features + classes) + 3 * SIDE**2
-    return capacity * (row + 4 * (capacity + 2 * SKETCH_WIDTH + 2 * classes)) + 1536 * features
+    row = 2 * features + 4 * classes + 3 * SIDE**2
+    working = 4 * (capacity + 2 * SKETCH_WIDTH + 4 * classes)
+    return capacity * (row + working) + 12 * ROWS_AT_ONCE * features
 
 
 class Shortlist:

@@ -69,7 +69,7 @@ class _Pool:
                     if self._labels:
                         chances, familiarity = row["probabilities"][0], row["familiarity"][0]
                         self._guesses[place] = chances.argmax(), chances.max(), familiarity < 1
-                        row["probabilities"] = row["probabilities"].astype(np.float16)
+                        row["probabilities"] = row["probabilities"].astype(np.float32)
                     self.shortlist.add(
                         row | {"place": np.array([place]), "scene": np.array([scene])}
                     )

@@ -32,6 +32,12 @@ def test_doubtful_and_unknown_images_come_first():
     assert member[most_useful(features, 1, probabilities=sure, familiarity=familiarity)] == 3
 
 
+def test_a_model_that_is_unsure_of_everything_still_shows_where_most():
+    features, member = clusters([60, 30, 15, 8])
+    timid = np.where(member[:, None] == 1, 0.5, [0.55, 0.45])
+    assert member[most_useful(features, 1, probabilities=timid)] == 1
+
+
 @given(st.integers(0, 12), st.integers(1, 15), st.integers(1, 3), st.booleans())
 def test_any_pool_is_ordered_without_repeats(rows, count, classes, all_alike):
     rng = np.random.default_rng(rows)
