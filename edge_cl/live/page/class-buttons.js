@@ -26,10 +26,13 @@ export function labelsOf(model) {
   return shelf.labels;
 }
 
+export const knownAs = (model, text) =>
+  labelsOf(model).find((label) => identity(label) === identity(text));
+
 /** Give a class its button before its first lesson. Returns its label, or null for a blank. */
 export function nameClass(model, text) {
   const label = text.normalize("NFC").trim().replace(/\s+/g, " ");
-  const known = labelsOf(model).find((other) => identity(other) === identity(label));
+  const known = knownAs(model, label);
   if (label && !known) shelfOf(model).untaught.add(label);
   return known ?? (label || null);
 }
@@ -38,6 +41,13 @@ export function dropUntaught(model) {
   shelfOf(model).untaught.clear();
   update();
 }
+
+/** Whether an inspecting model can be told of defects, which needs a good part first. */
+export const takesDefects = (model) => model.inspect && model.classes.size > 0;
+
+/** The `defect` of a lesson. A class's first lesson decides its kind, so later ones leave it out. */
+export const defectMark = (model, label, newAreDefects) =>
+  (takesDefects(model) && newAreDefects && !model.classes.has(label)) || undefined;
 
 /** Label to key. A class that is named by a digit gets that digit. */
 function keysOf(labels) {

@@ -81,7 +81,8 @@ function fillRow(row, label, model) {
     known?.needs_more?.includes(label) ? `${images} · needs more` : images,
   );
   const estimate = accuracy === null ? "Too few to tell" : `${percent(accuracy)} right`;
-  setText($(".accuracy span", row), known ? estimate : "");
+  const kind = known?.defects?.includes(label) ? "A defect" : "A good part";
+  setText($(".accuracy span", row), known ? (model.inspect ? kind : estimate) : "");
   showShare($(".bar", row), accuracy);
   $(".bar", row).classList.toggle("warn", accuracy < GOOD_ACCURACY);
 }
@@ -111,6 +112,7 @@ render((model) => {
   const { size } = model.classes;
   $("#classes").hidden = !size;
   $("#classes-empty").hidden = size > 0;
+  $("#accuracy-note").hidden = model.inspect;
   $("#estimating").hidden = !isLoading || !size;
   const total = `${count(imagesOf(model), "image")} in ${count(size, "class", "classes")}.`;
   setText($("#classes-total"), size ? total : "What the model has learnt.");

@@ -1,6 +1,7 @@
 // The dialog that gives recently taught frames another label.
 
 import { get, post } from "./api.js";
+import { defectMark, knownAs } from "./class-buttons.js";
 import { refresh } from "./connection.js";
 import { endUndoStep } from "./edits.js";
 import { complain, notify } from "./feedback.js";
@@ -28,10 +29,15 @@ export async function askToCorrect(model, label, ids = []) {
     }
     const ticked = grid.ticked.map(({ id }) => id);
     if (!ticked.length) throw new Error("Tick the frames whose label is wrong.");
-    const { corrected } = await post("queue/label", query, { frames: ticked, label: right });
+    const named = knownAs(model, right) ?? right;
+    const { corrected } = await post("queue/label", query, {
+      frames: ticked,
+      label: named,
+      defect: defectMark(model, named, true),
+    });
     endUndoStep(model.name);
     await refresh();
-    notify(`Moved ${count(corrected, "frame")} to ${quoted(right)}.`);
+    notify(`Moved ${count(corrected, "frame")} to ${quoted(named)}.`);
   };
   ask({
     title: `Correct ${quoted(label)}`,

@@ -4,7 +4,7 @@ import { $, onPress } from "./dom.js";
 import { busy, complain } from "./feedback.js";
 import { ask } from "./question.js";
 import { usePhoto } from "./sources.js";
-import { state } from "./state.js";
+import { selectedModel, state } from "./state.js";
 import { upload } from "./upload.js";
 import { count, listed } from "./words.js";
 
@@ -38,7 +38,8 @@ function add(found) {
     folders.filter(isClass).map((folder) => [folder, folder.split("/").pop()]),
   );
   const labels = [...new Set(labelOf.values())].sort();
-  if (labels.length < 2) return upload(photos);
+  // A folder's name does not say whether it holds good parts or defects.
+  if (labels.length < 2 || selectedModel().inspect) return upload(photos);
   const labelled = photos.map((photo) => ({ ...photo, label: labelOf.get(folderOf(photo)) }));
   ask({
     title: "Are the folders classes?",

@@ -1,7 +1,13 @@
 // The Label view: one group of alike frames at a time, labelled with one key.
 
 import { get, post } from "./api.js";
-import { buttonForKey, nameClass, syncClassButtons } from "./class-buttons.js";
+import {
+  buttonForKey,
+  defectMark,
+  nameClass,
+  syncClassButtons,
+  takesDefects,
+} from "./class-buttons.js";
 import { askToCorrect } from "./correct.js";
 import { $, onPress, onSubmit, setEnabled, setText, shortcutOf } from "./dom.js";
 import { endUndoStep } from "./edits.js";
@@ -65,9 +71,9 @@ function settle(button, act) {
   if (!canLabel()) return;
   const { ticked, unticked } = grid;
   const turn = latestLoad;
-  isWorking = true;
-  update();
   busy(button, async () => {
+    isWorking = true;
+    update();
     try {
       await act(selectedModel(), idsOf(ticked));
     } finally {
@@ -83,7 +89,7 @@ function settle(button, act) {
 
 function labelAs(button, label) {
   settle(button, async (model, frames) => {
-    const defect = model.inspect ? $("#label-defect input").checked : undefined;
+    const defect = defectMark(model, label, $("#label-defect input").checked);
     const { gone } = await post("queue/label", { model: model.name }, { frames, label, defect });
     endUndoStep(model.name);
     const lost = gone ? ` ${count(gone, "other")} had already left the queue.` : "";
@@ -141,7 +147,7 @@ render((model) => {
   setEnabled($("#group-next"), !isWorking && position < groups.length - 1);
   const isReady = canLabel();
   for (const button of [$("button", form), $("#group-dismiss")]) setEnabled(button, isReady);
-  $("#label-defect").hidden = !model.inspect;
+  $("#label-defect").hidden = !takesDefects(model);
   const attach = (button, label) => onPress(button, () => labelAs(button, label));
   syncClassButtons(buttons, model, attach, (button, label) => {
     const isGuess = label === group.guess && model.classes.size > 1;

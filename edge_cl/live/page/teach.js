@@ -2,10 +2,12 @@
 
 import {
   buttonForKey,
+  defectMark,
   dropUntaught,
   labelsOf,
   nameClass,
   syncClassButtons,
+  takesDefects,
 } from "./class-buttons.js";
 import { $, onPress, onSubmit, setEnabled, setText, shortcutOf, showText } from "./dom.js";
 import { endUndoStep } from "./edits.js";
@@ -23,7 +25,11 @@ function teach(label, isHeld) {
   if (!state.online) return;
   if (!hasPicture()) return complain(new Error("There is no picture to teach. Choose a source."));
   const model = selectedModel();
-  const lesson = { model, label, defect: model.inspect ? $("#teach-defect input").checked : null };
+  const lesson = {
+    model,
+    label,
+    defect: defectMark(model, label, $("#teach-defect input").checked),
+  };
   const { source } = state;
   // In turn, so that the end of one hold cannot stop the next.
   lessons = lessons.then(async () => {
@@ -39,7 +45,7 @@ function nextStep(model) {
   const taught = model.classes.size;
   if (!state.online || taught >= (model.inspect ? 1 : 2)) return null;
   const step = (number, text) => (model.inspect ? text : `Step ${number} of 4. ${text}`);
-  if (!hasPicture()) return "First choose a source for the picture.";
+  if (!hasPicture()) return "Teaching starts once there is a picture.";
   if (untaught) {
     const press =
       state.source === "photo" ? "press its button" : "hold its button for a few seconds";
@@ -67,7 +73,7 @@ render((model) => {
   });
   showText($("#next-step"), nextStep(model));
   $("#drop-untaught").hidden = labelsOf(model).length === model.classes.size;
-  $("#teach-defect").hidden = !model.inspect;
+  $("#teach-defect").hidden = !takesDefects(model);
   $("#first-hints").hidden = model.classes.size > 0 || Boolean(model.crop);
 });
 

@@ -27,10 +27,8 @@ export function upload(photos) {
 }
 
 async function send({ file, path, label, model }, tally) {
-  if (file.type && !file.type.startsWith("image/"))
-    throw new Error(
-      "It is not a photo. To teach from a video, give it to edge-cl run as its camera.",
-    );
+  if (file.type.startsWith("video/")) throw new Error("Give a video to edge-cl run as its camera.");
+  if (file.type && !file.type.startsWith("image/")) throw new Error("It is not a photo.");
   // Reading it first tells a file that has vanished from a lost connection.
   const image = new Blob([await file.arrayBuffer()]);
   if (label) {

@@ -9,7 +9,7 @@ from support import SMALL
 
 # Chromium would otherwise call home, and keep a process busy drawing in software.
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-DESKTOP = {"viewport": {"width": 1100, "height": 700}}
+DESKTOP = {"viewport": {"width": 900, "height": 600}, "reduced_motion": "reduce"}
 FROZEN = ("--method", "frozen", "--backbone", "mobilenetv3-l", *SMALL)
 
 expect.set_options(timeout=PATIENCE * 1000)

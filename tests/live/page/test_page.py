@@ -126,6 +126,13 @@ def test_two_cameras_teach_a_first_model_that_is_then_downloaded(serve, visit, c
     expect(page.locator("#saved")).to_have_text("All saved")
 
     go_to(page, "Classes")
+    expect(page.locator(".accuracy")).to_have_text(2 * [re.compile(r"\w")])
+    status = page.request.get(urljoin(page.url, "status")).json()
+    for row, label in zip(page.locator("#class-list li").all(), ["closed", "open"], strict=True):
+        accuracy = status["accuracy"][label]
+        estimate = [] if accuracy is None else [pytest.approx(100 * accuracy, abs=1)]
+        shown = [int(number) for number in re.findall(r"\d+", row.inner_text())]
+        assert shown == [status["classes"][label], *estimate]
     page.get_by_label("Precision").select_option("fp32")
     with page.expect_download() as download:
         button(page, "Download the export").click()
