@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from serving import digit, png, served
-from support import SIZE, photo
+from support import SIZE, digits, photo
 
 from edge_cl import Learner
 from edge_cl.live.web import recent
@@ -20,6 +20,15 @@ def empty(tmp_path):
 def scene(name, seed):
     light = np.random.default_rng(seed).uniform(0.9, 1)
     return png((np.asarray(photo(name).resize((128, 64))) * light).astype(np.uint8))
+
+
+def familiar(model, number):
+    """Images that it has not learnt, and answers rightly."""
+    images = digits([number], 40, 60)[0]
+    answers = zip(images, Learner(model).predict(images), strict=True)
+    return [
+        image for image, answer in answers if (answer.label, answer.unknown) == (str(number), False)
+    ]
 
 
 def groups(client):
@@ -75,11 +84,12 @@ def test_undone_frames_come_back(frozen):
 def test_only_unknown_unsure_and_changed_answers_come_in(frozen, monkeypatch):
     monkeypatch.setattr(recent, "GAP_SECONDS", 0)
     monkeypatch.setattr(recent, "SURE_FROM", 0)
+    zeros, threes = familiar(frozen, 0), familiar(frozen, 3)
     with served(Learner(frozen)) as client:
-        for image in (digit(0, 41), digit(0, 42), digit(3, 41), digit(3, 42), photo()):
+        for image in (*zeros[:2], *threes[:2], photo()):
             client.ask("POST", "/predict", png(image))
         monkeypatch.setattr(recent, "SURE_FROM", 2)
-        for image in (digit(0, 43), digit(0, 44)):
+        for image in zeros[2:4]:
             client.ask("POST", "/predict", png(image))
         frames = sorted(waiting(client), key=lambda frame: frame["id"])
     assert [(frame["reason"], frame["guess"]) for frame in frames] == [
