@@ -4,11 +4,13 @@ import gc
 import math
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from edge_cl.errors import BudgetError, EdgeCLError
 from edge_cl.live.errors import NotFoundError, stopped
 from edge_cl.live.served import Host, ServedModel
+from edge_cl.live.sharing import NEW_MODEL, expected_bytes
 from edge_cl.model.writer import Writer
 from edge_cl.settings import Options
 from edge_cl.sources.crop import parse_crop
@@ -43,20 +45,17 @@ class ServedModels:
         if repeated := [root for root in given if given.count(root) > 1]:
             raise EdgeCLError(f"{repeated[0]} is given more than once. Name each MODEL once.")
         regions = [path for root in given for path in regions_in(root) if path not in given]
-        left = len(folders) + len(regions)
-        for folder in folders:
-            left -= 1
+        everything = [*folders, *map(ModelFolder, regions)]
+        expected = [expected_bytes(folder) for folder in everything[1:]]
+        for index, folder in enumerate(everything):
+            later, is_region = sum(expected[index:]), index >= len(folders)
+            options = self._options_of_region(folder) if is_region else self._options
             # A new model would take the whole budget. It leaves some, unless it then cannot fit.
-            spare = SPARE_REGIONS if expects_regions and not folder.holds_model() else 0
-            try:
-                self._open(folder, self._options, left + spare, is_region=False)
-            except BudgetError:
-                if not spare:
-                    raise
-                self._open(folder, self._options, left, is_region=False)
-        for path in regions:
-            folder = ModelFolder(path)
-            self._open(folder, self._options_of_region(folder), left := left - 1, is_region=True)
+            if expects_regions and not folder.holds_model():
+                with suppress(BudgetError):
+                    self._open(folder, options, later + SPARE_REGIONS * NEW_MODEL, is_region)
+                    continue
+            self._open(folder, options, later, is_region)
 
     def named(self, name: object = None) -> ServedModel:
         """By its name or its folder's. Without either, the one model that `run` was given."""
@@ -142,10 +141,11 @@ class ServedModels:
             served.release()
 
     def _open(
-        self, folder: ModelFolder, options: Options, yet_to_open: int, *, is_region: bool
+        self, folder: ModelFolder, options: Options, later: int, is_region: bool
     ) -> ServedModel:
+        """`later` is the bytes to leave for models that are opened after it."""
         writer = Writer(folder, options, live=True)
-        writer.opener.beside = self._host.sharing.beside_next(yet_to_open)
+        writer.opener.beside = self._host.sharing.taken + later
         served = ServedModel(writer, self._host, is_region=is_region)
         twins = [each for each in self if identity(each.name) == identity(served.name)]
         self._served = [*self._served, served]

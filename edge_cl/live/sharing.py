@@ -9,9 +9,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from edge_cl.backbones.runtime import Runner
-from edge_cl.budget.fitting import MARGIN, ROOM_FOR_A_PHOTO
+from edge_cl.budget.fitting import CLASSES_TO_GROW_TO, MARGIN, ROOM_FOR_A_PHOTO
 from edge_cl.budget.memory_model import (
     MB,
+    Shape,
+    Workload,
     predict_commit_memory,
     predict_memory,
     predict_streaming_memory,
@@ -19,12 +21,15 @@ from edge_cl.budget.memory_model import (
 from edge_cl.budget.plan import Plan
 from edge_cl.errors import BudgetError
 from edge_cl.model.model import Model
+from edge_cl.model.opening import STEADY_IMAGES
+from edge_cl.store.folder import ModelFolder
 from edge_cl.store.schema import Role
 from edge_cl.system.compute import DecodingMemory
 from edge_cl.system.machine import detect
+from edge_cl.system.process_memory import stop_hoarding
 from edge_cl.system.units import format_size
 
-FURTHER_MODEL = 30 * MB  # Kept free for each that is yet to be opened.
+NEW_MODEL = 45 * MB  # Kept free for one that has no plan yet. It is enough for `frozen`.
 SPARE_SHARE = 0.25
 
 
@@ -59,10 +64,12 @@ class Sharing:
         """The lowest that the user gave any of the models."""
         return min(filter(None, (model.plan.budget.memory for model in self._models)), default=None)
 
-    def beside_next(self, yet_to_open: int) -> int:
-        """The bytes that the next model's plan must leave to everything else."""
-        held = sum(_own_bytes(model.plan) for model in self._models)
-        return self._adapters + held + yet_to_open * FURTHER_MODEL
+    @property
+    def taken(self) -> int:
+        """The bytes that the next model's plan must leave to what is here already."""
+        return self._adapters + sum(
+            _own_bytes(model.plan.shape, model.plan.work) for model in self._models
+        )
 
     def join(self, model: Model) -> None:
         """Raises BudgetError if the models together would pass the lowest of their budgets."""
@@ -76,6 +83,8 @@ class Sharing:
                 f"run with --memory {math.ceil((limit + short) / MB)}MB or more."
             )
         self._become(models)
+        if len(models) > 1:  # Each model's thread would keep what its last solve freed.
+            stop_hoarding(training=any(plan.settings.replay_steps for plan in plans))
         compute, name = model.plan.compute, _backbone_of(model)
         # One core stays free for answers.
         threads = max(1, compute.threads - 1)
@@ -103,30 +112,43 @@ class Sharing:
         if not models:
             return 0
         plans = [model.plan for model in models]
-        parts = [_parts(plan) for plan in plans]
-        held = self._adapters + sum(map(_own_bytes, plans))
+        parts = [predict_memory(plan.shape, plan.work._replace(beside=0)) for plan in plans]
+        held = self._adapters + sum(_own_bytes(plan.shape, plan.work) for plan in plans)
         held += sum(max(each[name] for each in parts) for name in ("runtime", "torch"))
-        held += sum({_backbone_of(model): _backbone_bytes(model.plan) for model in models}.values())
+        held += sum(
+            {_backbone_of(model): _backbone_bytes(model.plan.shape) for model in models}.values()
+        )
         return (_limit(plans) or detect().memory) - MARGIN * held
+
+
+def expected_bytes(folder: ModelFolder) -> int:
+    """What a model will add once it is open, so that those before it do not take that."""
+    if not folder.holds_model():
+        return NEW_MODEL
+    snapshot = folder.open(lambda snapshot: snapshot)
+    settings, threads = snapshot.facts.settings, detect().cores
+    batch = settings.batch if settings.replay_steps else 0
+    shape = Shape(snapshot.facts.footprint, settings.buffer, batch, threads, "cpu")
+    classes = max(len(snapshot.labels), CLASSES_TO_GROW_TO)
+    return _own_bytes(
+        shape, Workload(0, max(snapshot.images, STEADY_IMAGES), classes, is_live=True)
+    )
 
 
 def _limit(plans: Sequence[Plan]) -> int | None:
     return min(filter(None, (plan.memory_limit for plan in plans)), default=None)
 
 
-def _parts(plan: Plan) -> dict[str, int]:
-    return predict_memory(plan.shape, plan.work._replace(beside=0))
-
-
-def _own_bytes(plan: Plan) -> int:
+def _own_bytes(shape: Shape, work: Workload) -> int:
     """What a model holds apart from the interpreter, torch and its backbone."""
-    parts = _parts(plan)
-    shared = parts["runtime"] + parts["torch"] + _backbone_bytes(plan)
-    return predict_streaming_memory(plan.shape, plan.work._replace(beside=0)) - shared
+    parts = predict_memory(shape, work)
+    shared = parts["runtime"] + parts["torch"] + _backbone_bytes(shape)
+    return predict_streaming_memory(shape, work) - shared
 
 
-def _backbone_bytes(plan: Plan) -> int:
-    return plan.shape.footprint.backbone_bytes
+def _backbone_bytes(shape: Shape) -> int:
+    """Its weights, and the activations of the images that are in it."""
+    return predict_memory(replace(shape, slots=0), Workload(0, 0, 0))["networks"]
 
 
 def _backbone_of(model: Model) -> str:

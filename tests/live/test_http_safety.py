@@ -128,6 +128,7 @@ def test_bad_requests_get_clear_errors_and_teach_nothing(client, train):
     for route, body, query, status, cause in cases:
         got, error = client.refusal("POST", route, body, **query)
         assert (got, cause in error) == (status, True), (route, query, error)
+    assert "not a form" in client.post(f"{client.url}/predict", files={"a": IMAGE}).text
     assert sum(client.ask("GET", "/status")["classes"].values()) == 120
 
 

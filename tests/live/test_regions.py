@@ -1,5 +1,6 @@
 """Several models on one camera, and the regions that the page makes."""
 
+import base64
 import re
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from serving import Client, digit, png, served, side_by_side, write_frames
-from support import SIZE
+from support import SIZE, digits
 
 from edge_cl import EdgeCLError, Learner
 from edge_cl.errors import BudgetError
@@ -120,19 +121,42 @@ def test_a_link_among_the_regions_is_not_followed(door):
 def test_regions_fill_one_budget_and_no_more(start, door):
     with pytest.raises(BudgetError) as refused, Learner(door, memory="100MB").run(http=0):
         pass
-    budget = int(re.search(r"--memory (\d+)MB", str(refused.value))[1]) + 75
+    budget = int(re.search(r"--memory (\d+)MB", str(refused.value))[1]) + 60
     running = start(door, "--memory", f"{budget}MB", "--http", 0)
-    client, process, resident = Client(running.url), psutil.Process(running.process.pid), []
+    client = Client(running.url)
     for name in "abcdefghijkl":
         if not (response := client.call("POST", "/regions", name=name)).ok:
             break
         client.teach([0, 1], 2, model=name)
         client.ask("POST", "/save", model=name)
-        resident.append(process.memory_info().rss)
     assert "--memory" in response.json()["error"]
     assert not (door / "regions" / name).exists()
     assert client.ask("GET", "/live")["memory"]["limit"] == budget * 10**6
-    assert len(resident) >= 2
-    assert (resident[-1] - resident[0]) / (len(resident) - 1) < 30e6
-    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+    assert name > "b"
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{running.process.pid}/status").read_text())[1]
     assert int(peak) * 1024 <= budget * 10**6
+
+
+def test_the_budget_that_a_refusal_names_holds_them_all(door):
+    others = [door.with_name("bins"), shutil.copytree(door, door.with_name("gate"))]
+    with pytest.raises(BudgetError) as refused, Learner(door, memory="150MB").run(others=others):
+        pass
+    named = re.search(r"--memory (\d+MB)", str(refused.value))[1]
+    with Learner(door, memory=named).run(others=others) as live:
+        assert live.predict(pair(1, 0), model="gate")["label"] == "1"
+
+
+def test_a_further_frozen_model_costs_under_30_megabytes(start, tmp_path):
+    Learner(tmp_path / "0", method="frozen", image_size=224).learn(*digits([0, 1], 0, 2))
+    models = [tmp_path / "0", *(shutil.copytree(tmp_path / "0", tmp_path / name) for name in "12")]
+    resident = []
+    for served_models in (models[:1], models):
+        running = start(*served_models)
+        for model in served_models:
+            image = base64.b64encode(png(digit(2, len(resident)))).decode()
+            assert running.send({"model": model.name, "bytes": image, "label": 2, "save": True})[
+                "saved"
+            ]
+        resident.append(psutil.Process(running.process.pid).memory_info().rss)
+        running.stop()
+    assert (resident[1] - resident[0]) / 2 < 30e6

@@ -97,7 +97,9 @@ class Dispatcher:
                 raise TryAgainError(f"{MOST_REQUESTS} requests are under way. Send this again.")
             return await self._carry_out(endpoint, request)
         except UnreadableImageError as error:
-            return refusal(400, f"The image cannot be used: {error}. Send the file as the body.")
+            is_form = request.headers.get("content-type", "").startswith("multipart/")
+            hint = " Send the file itself as the body, not a form." if is_form else ""
+            return refusal(400, f"The image cannot be used: {error}.{hint}")
         except EdgeCLError as error:
             status = STATUSES.get(type(error), 400)
             return refusal(status, str(error), {"retry-after": "1"} if status == 503 else None)
