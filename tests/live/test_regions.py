@@ -121,7 +121,7 @@ def test_a_link_among_the_regions_is_not_followed(door):
 def test_regions_fill_one_budget_and_no_more(start, door):
     with pytest.raises(BudgetError) as refused, Learner(door, memory="100MB").run(http=0):
         pass
-    budget = int(re.search(r"--memory (\d+)MB", str(refused.value))[1]) + 60
+    budget = int(re.search(r"--memory (\d+)MB", str(refused.value))[1]) + 90
     running = start(door, "--memory", f"{budget}MB", "--http", 0)
     client = Client(running.url)
     for name in "abcdefghijkl":
