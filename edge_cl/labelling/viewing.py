@@ -13,6 +13,7 @@ from edge_cl.budget.answering import compute_for_answers
 from edge_cl.budget.fitting import MARGIN, ROOM_FOR_A_PHOTO
 from edge_cl.budget.memory_model import MB, Shape, Workload, predict_answering_memory
 from edge_cl.budget.planner import Planner
+from edge_cl.classifier.classifier import HALF_MOST
 from edge_cl.classifier.cross_validation import SAMPLE_CAPACITY
 from edge_cl.classifier.reservoir import Reservoir
 from edge_cl.errors import BudgetError
@@ -71,13 +72,14 @@ class Viewer:
         ledger.load(stored)
         predictor = Predictor.load(stored, compute)
         sample.load(stored)
-        taught = sample.rows["features"].astype(np.float16) if sample.used else None
+        taught = sample.rows["features"] if sample.used else None
         networks = predictor.preprocessing, compute, capacity, predictor.backbone
         return cls(*networks, ledger, predictor, taught)
 
     def view(self, pixels: np.ndarray) -> Samples:
         outputs = self.backbone.run(pixels)
-        rows = {"features": outputs[0].astype(np.float16), "thumbnail": thumbnails_of(pixels)}
+        features = outputs[0].clip(-HALF_MOST, HALF_MOST).astype(np.float16)
+        rows = {"features": features, "thumbnail": thumbnails_of(pixels)}
         if self.predictor:
             answer = self.predictor.read_out(self.predictor.inputs(*outputs))
             rows |= {name: answer[name] for name in ("probabilities", "familiarity")}

@@ -87,7 +87,7 @@ def _renew_sub_prototypes(classifier: Classifier, touched: set[int]) -> None:
     held, sample = classifier.sub_prototypes.columns(), classifier.sample.rows
     renewed = SubPrototypes(*take(held, ~np.isin(held["label"], list(touched))).values())
     for label in sorted(touched) if sample else ():
-        features = sample["features"][sample["label"] == label]
+        features = sample["features"][sample["label"] == label].astype(np.float32)
         if len(features) >= RUN:
             scenes = scene_folds(features, np.zeros(len(features), int))
             for scene in np.unique(scenes):

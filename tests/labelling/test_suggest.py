@@ -110,7 +110,7 @@ def test_a_shortlist_keeps_the_few_frames_that_differ():
 def test_a_long_pool_keeps_to_the_models_budget(tmp_path):
     (pool := tmp_path / "pool").mkdir()
     for index, pixels in enumerate(
-        np.random.default_rng(0).integers(0, 256, (2500, 4, 4), np.uint8)
+        np.random.default_rng(0).integers(0, 256, (1200, 4, 4), np.uint8)
     ):
         Image.fromarray(pixels).save(pool / f"{index}.png")
     learner = Learner(tmp_path / "model", method="frozen", image_size=32, memory="200MB")

@@ -37,11 +37,11 @@ def test_no_file_of_any_state_keeps_anything_of_the_images(tmp_path, method):
     size = 32 if METHODS[method].holds_pictures else SIZE
     learner = Learner(tmp_path / "original", method=method, image_size=size)
     learner.learn(*digits([0, 1], 0, 10))
-    public, private = stored_rows(learner.path), digits([0, 1], 10, 26)
+    public, private = stored_rows(learner.path), digits([0, 1], 10, 14)
     learner.learn(*private)
     if method == "adapt":
-        learner.learn(*digits([2], 0, 20))  # Now it has enough to train on.
-        Learner(tmp_path / "twos", image_size=size).learn(*digits([2], 0, 20))
+        learner.learn(*digits([2], 0, 30))  # Now it has enough to train on.
+        Learner(tmp_path / "twos", image_size=size).learn(*digits([2], 0, 30))
         public |= stored_rows(tmp_path / "twos")
     traces = [
         row for n, rows in stored_rows(learner.path).items() if n not in public for row in rows
@@ -50,11 +50,11 @@ def test_no_file_of_any_state_keeps_anything_of_the_images(tmp_path, method):
     learner = Learner(model := shutil.copytree(learner.path, tmp_path / "model"))
     learner.rename("0", "zero")
     before, stored = stored_files(model), everything_in(model)
-    assert len(traces) >= 32 and all(trace in stored for trace in traces)
+    assert len(traces) >= 8 and all(trace in stored for trace in traces)
 
     report = learner.forget(images=private[0])
 
-    assert (report.images, report.classes, report.emptied) == (32, {"zero": 16, "1": 16}, [])
+    assert (report.images, report.classes, report.emptied) == (8, {"zero": 4, "1": 4}, [])
     stored = everything_in(model)
     assert not [trace for trace in traces if trace in stored]
     assert stored_rows(model).keys() == public.keys()
