@@ -70,7 +70,7 @@ def test_no_file_of_any_state_keeps_anything_of_the_images(tmp_path, method):
 def test_what_stays_does_not_depend_on_what_was_forgotten(tmp_path, first_label):
     """Two models differ in one image, which may have been corrected, until both forget it."""
     (images, labels), kept = digits([0, 1], 0, 30), []
-    for index, secret in enumerate(digits([4, 7], 0, 1)[0]):
+    for index, secret in enumerate(digits([int(first_label)], 40, 42)[0]):
         learner = frozen(tmp_path / str(index))
         learner.learn([secret, *images], [first_label, *labels], order="given")
         learner.learn(secret, "1")
