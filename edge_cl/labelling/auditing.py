@@ -96,7 +96,8 @@ def _verdicts(
 ) -> np.ndarray:
     """One for each item; `suggested` is -1 for those that it adds to `skipped`."""
     solution, plan = model.solve(), model.plan
-    del model.classifier  # The solution takes its memory.
+    decoding = plan.compute.decoding  # Unlike `learn`, this decodes while it holds a solution.
+    decoding.adjust(-min(2 * plan.memory["statistics"], decoding.allowance / 2))
     release_freed_memory()
     verdicts = np.full(len(items), -1, VERDICT)
     reading = process(items, plan.settings.preprocessing, model.encode, plan.compute)

@@ -28,6 +28,8 @@ class AmbiguousSourceError(EdgeCLError):
     def describe(self, refused: str) -> str:
         lines = [self._problem]
         for meaning, arguments, command in self._readings:
+            if command and refused == "audit":  # Any split may be audited.
+                meaning, command = "For this one", None
             words = ["edge-cl", command or refused, "MODEL", *map(str, arguments)]
             lines += [f"  {meaning}:", f"    {shlex.join(words)}"]
         return "\n".join(lines)

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import SIZE, digits, run, stored_files, write_digits
+from support import SIZE, digits, error_of, run, stored_files, write_digits
 
 from edge_cl import EdgeCLError, Learner
 
@@ -100,3 +100,6 @@ def test_mistakes_are_named(tmp_path):
     ]:
         with pytest.raises(EdgeCLError, match=message):
             Learner(path).audit(source, label)
+    for split in ("train", "test"):
+        write_digits(tmp_path / "set" / split, [0], 0, 1)
+    assert error_of("audit", learner.path, tmp_path / "set").count("edge-cl audit MODEL") == 2
