@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge_cl.backbones.runtime import Runner
 from edge_cl.errors import UnreadableImageError
 from edge_cl.live.errors import NotYetError, stopped
 from edge_cl.live.worker import Taught, Worker
@@ -32,6 +33,7 @@ class Decoded(NamedTuple):
 class Seen(NamedTuple):
     image: Decoded
     inputs: np.ndarray  # Of the read-out. They start with the backbone's features.
+    top: Runner | None  # Which gave the rest of them.
     prediction: Prediction | None  # None while the model has no classes.
 
 
@@ -99,7 +101,7 @@ class RequestHandler:
         if predictor.solution:
             answered = predictor.read_out(inputs)
             prediction = Prediction.of(image.path, answered, predictor.labels, top or 1)
-        return Seen(image, inputs, prediction), outputs
+        return Seen(image, inputs, predictor.top, prediction), outputs
 
     def _answer(self, image: Decoded, top: int | None, teach: Callable[[Taught], str]) -> Answer:
         seen, outputs = self._look(image, top)

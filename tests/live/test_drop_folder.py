@@ -11,6 +11,8 @@ from support import write_digits
 
 from edge_cl import Learner
 from edge_cl.live import drop_folder
+from edge_cl.store.folder import ModelFolder
+from edge_cl.store.sightings import Sightings
 
 
 @pytest.fixture(autouse=True)
@@ -96,8 +98,10 @@ def test_forget_lasts_and_no_name_is_kept(learner, inbox):
 
 
 def test_the_first_watch_corrects_but_reverts_no_edit(learner, inbox, train, monkeypatch):
+    delays = [1.5]
+
     def slowly(folder, settle=drop_folder.DropFolder._settle):
-        time.sleep(0.3)  # A stop right after the last answer must not get in first.
+        time.sleep(delays.pop() if delays else 0)  # A stop must not get in first.
         settle(folder)
 
     monkeypatch.setattr(drop_folder.DropFolder, "_settle", slowly)
@@ -106,5 +110,6 @@ def test_the_first_watch_corrects_but_reverts_no_edit(learner, inbox, train, mon
     (inbox / "nought").mkdir()
     shutil.copy(next(train.glob("0/*")), inbox / "nought")
     assert restarted(learner, inbox) == {"seven": 3, "nought": 1}
+    assert Sightings(ModelFolder(learner.path)).has_surveyed
     move(inbox / "7/0-0.png", "one")
     assert restarted(learner, inbox) == {"seven": 2, "nought": 1, "one": 1}

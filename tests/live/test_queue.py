@@ -112,3 +112,15 @@ def test_it_is_bounded_and_keeps_the_rare_frame_and_every_added_photo(empty, mon
         kept = {frame["id"] for frame in frames}
         assert len(frames) * 3 * SIZE**2 < 300_000
         assert kept >= {4, *(response.json()["id"] for response in added if response.ok)}
+
+
+def test_guesses_follow_a_network_that_is_trained_meanwhile(tmp_path):
+    with served(Learner(tmp_path / "new", method="er", image_size=32)) as client:
+        client.ask("POST", "/queue", png(digit(1, 50)))
+        client.teach([0, 1], 3)
+        client.ask("POST", "/queue", png(digit(0, 50)))
+        client.teach([2], 3)
+        for frame in sorted(waiting(client), key=lambda frame: frame["id"]):
+            answer = client.live.predict(digit(int(frame["id"] == 1), 50))
+            expected = None if answer["unknown"] else pytest.approx(answer["confidence"], abs=1e-4)
+            assert frame["confidence"] == expected

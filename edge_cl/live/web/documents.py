@@ -6,7 +6,7 @@ from typing import TypedDict
 import msgspec
 
 from edge_cl.live.changes import State
-from edge_cl.live.web.recent import Frame, Reason
+from edge_cl.live.web.frame import Frame, Reason
 
 
 class Ranked(TypedDict):

@@ -1,69 +1,22 @@
 """Recent frames that are worth a label, and recent lessons. They are kept in memory only."""
 
-import io
 import math
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import count
 from time import monotonic
-from typing import Literal
-
-import numpy as np
-from PIL import Image
 
 from edge_cl.budget.memory_model import MB
-from edge_cl.live.changes import now
 from edge_cl.live.errors import NotFoundError, NotYetError
-from edge_cl.live.handler import Decoded, Seen
+from edge_cl.live.handler import Seen
 from edge_cl.live.served import Listener, ServedModel
 from edge_cl.live.sharing import Share
-from edge_cl.sources.crop import stored_box
+from edge_cl.live.web.frame import Frame, Reason
 
 LEAST_BYTES, MOST_BYTES = 8 * MB, 90 * MB
 TAUGHT_SHARE, ADDED_SHARE = 0.2, 0.7  # Of the bytes. The camera gets whatever is left.
 MOST_WATCHED = 200  # Frames that came by themselves, for each model.
 SURE_FROM, GAP_SECONDS, KEPT_SECONDS = 0.8, 1.0, 24 * 3600
-THUMBNAIL_SIDE, THUMBNAIL_QUALITY = 224, 85
-Reason = Literal["unsure", "unknown", "changed", "added", "taught"]
-
-
-@dataclass(eq=False)
-class Frame:
-    id: int
-    served: ServedModel
-    image: Decoded  # Exactly what the network saw, so that it can be taught as that.
-    inputs: np.ndarray  # Of the read-out.
-    reason: Reason
-    guess: str | None  # None where the model knows nothing like it.
-    confidence: float | None
-    name: str | None
-    label: str | None
-    novelty: float = math.inf  # Its distance from the nearest frame that was there before it.
-    time: str = field(default_factory=now)
-    arrived: float = field(default_factory=monotonic)
-
-    @property
-    def size(self) -> int:
-        return self.image.pixels.nbytes + self.inputs.nbytes
-
-    @property
-    def kind(self) -> Literal["taught", "added", "watched"]:
-        if self.label or self.reason == "taught":
-            return "taught"
-        return "added" if self.reason == "added" else "watched"
-
-    def thumbnail(self) -> bytes:
-        image, content = Image.fromarray(self.image.pixels), io.BytesIO()
-        settings, (width, height) = self.served.model.plan.settings, self.image.source_size
-        left, top, right, bottom = stored_box(settings.crop, (width, height), 1)
-        aspect = (
-            width * (right - left) / (height * (bottom - top)) if settings.fit == "stretch" else 1
-        )
-        side = min(image.width, THUMBNAIL_SIDE)
-        size = math.ceil(side * min(aspect, 1)), math.ceil(side / max(aspect, 1))
-        image.resize(size).save(content, "JPEG", quality=THUMBNAIL_QUALITY)
-        return content.getvalue()
 
 
 class RecentFrames(Listener):
@@ -83,9 +36,9 @@ class RecentFrames(Listener):
     def on_seen(self, served: ServedModel, seen: Seen) -> None:
         with self._lock:
             if seen.image.label:
-                self._keep(served, seen, "taught", None, seen.image.label)
+                self._keep(served, seen, "taught", seen.image.label)
             elif (reason := self._reason(served, seen)) and self._is_due(served, reason):
-                self._keep(served, seen, reason, None, served.worker.label_of(seen.image.sample_id))
+                self._keep(served, seen, reason, served.worker.label_of(seen.image.sample_id))
 
     def add(self, served: ServedModel, seen: Seen, name: str | None) -> Frame:
         """A photo that the user brought. It stays until it is labelled or dismissed."""
@@ -93,7 +46,7 @@ class RecentFrames(Listener):
         with self._lock:
             if not (label or self.room(served)):
                 raise NotYetError("The queue is full. Label or dismiss some of its photos first.")
-            frame = self._keep(served, seen, "added", name, label)
+            frame = self._keep(served, seen, "added", label)
             frame.reason, frame.name = "added", name
             return frame
 
@@ -155,33 +108,18 @@ class RecentFrames(Listener):
             self._last_taken[key] = moment
         return is_due
 
-    def _keep(
-        self, served: ServedModel, seen: Seen, reason: Reason, name: str | None, label: str | None
-    ) -> Frame:
-        key, answer = (served, seen.image.sample_id), seen.prediction
+    def _keep(self, served: ServedModel, seen: Seen, reason: Reason, label: str | None) -> Frame:
+        key = served, seen.image.sample_id
         if frame := self._frames.get(key):
             frame.label = label
             if label:  # It is now the newest lesson.
                 self._frames[key] = self._frames.pop(key)
             return frame
-        guess, confidence = None, None
-        if answer and not answer.unknown:
-            guess, confidence = answer.label, answer.confidence
-        frame = Frame(
-            next(self._ids),
-            served,
-            seen.image,
-            seen.inputs[0],
-            reason,
-            guess,
-            confidence,
-            name,
-            label,
-        )
+        frame = Frame(next(self._ids), served, seen, reason, label)
         if frame.kind == "watched":
-            gaps = (other.inputs - frame.inputs for other in self.waiting(served))
+            gaps = (other.features - frame.features for other in self.waiting(served))
             nearest = min((float(gap @ gap) for gap in gaps), default=math.inf)
-            frame.novelty = nearest / (float(frame.inputs @ frame.inputs) or 1)
+            frame.novelty = nearest / (float(frame.features @ frame.features) or 1)
         self._frames[key] = frame
         self._make_room(served)
         return frame
