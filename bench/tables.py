@@ -123,6 +123,46 @@ TABLES: dict[str, Table] = {
             "Files that hold the label": "{files_with_label}",
         },
     ),
+    "suggest": table(
+        "labelling",
+        {
+            "Data": "{case}",
+            "Labels a round": "{round}",
+            "One round": "{suggested_1:.1%}",
+            "As many at random": "{random_1:.1%}",
+            "Two rounds": "{suggested_2:.1%}",
+            "As many": "{random_2:.1%}",
+            "1.5 times as many": "{random_3:.1%}",
+            "3 times as many": "{random_6:.1%}",
+        },
+        lambda row: "round" in row,
+    ),
+    "suggest_time": table(
+        "labelling",
+        {
+            "Data": "{data}",
+            "`predict`": "{predict:.1f} s",
+            "`suggest`": "{suggest:.1f} s",
+            "Ratio": "{ratio:.2f}",
+            "With no model": "{no_model:.1f} s",
+        },
+        lambda row: row["case"] == "time",
+    ),
+    "suggest_memory": table(
+        "labelling",
+        {"Images": "{images:,}", "Budget": "{budget}", "Peak memory": "{peak_mb:,.0f} MB"},
+        lambda row: row["case"] == "100000",
+    ),
+    "audit": table(
+        "labelling",
+        {
+            "Data": "{data}",
+            "Labels swapped": "{swapped}",
+            "Of those, in the top tenth": "{found:.0%}",
+            "Of those, `suggested` is right": "{suggested_rightly:.0%}",
+        },
+        lambda row: row["case"] == "audit",
+    ),
     "budgets": table(
         "budgets",
         {
@@ -168,6 +208,49 @@ TABLES: dict[str, Table] = {
             "Recall on test images": "{recall:.1%}",
         },
         lambda row: row["case"] == "new-classes",
+    ),
+    "http_overhead": table(
+        "serving",
+        {
+            "Way": "{way}",
+            "p50": "{p50_ms:.1f} ms",
+            "p99": "{p99_ms:.1f} ms",
+            "Added": "{added_ms:.1f} ms",
+        },
+        lambda row: row["case"] == "overhead",
+    ),
+    "http_clients": table(
+        "serving",
+        {
+            "Clients": "{clients}",
+            "Lessons saved": "{saved} of {sent}",
+            "Lessons a second": "{images_per_second:.0f}",
+            "p50": "{p50_ms:.0f} ms",
+            "p99": "{p99_ms:.0f} ms",
+        },
+        lambda row: row["case"] == "clients",
+    ),
+    "further_models": table(
+        "serving",
+        {
+            "Models": "{models}",
+            "Resident": "{resident_mb:.0f} MB",
+            "Each further one": "{further_mb:.0f} MB",
+        },
+        lambda row: row["case"] == "models",
+    ),
+    "reaction": table(
+        "serving",
+        {
+            "Images known": "{images}",
+            "p50": "{p50_ms:.0f} ms",
+            "Slowest of 5": "{slowest_ms:.0f} ms",
+        },
+        lambda row: row["case"] == "reaction",
+    ),
+    "page": table(
+        "page",
+        {"Camera": "{camera}", "p50": "{p50_ms:.0f} ms", "Slowest": "{slowest_ms:.0f} ms"},
     ),
     "writes": table(
         "writes",

@@ -42,6 +42,7 @@ class Marks(NamedTuple):
 
     accuracy: float
     losses: np.ndarray
+    gain: float = 0.0  # In accuracy over the frozen features alone, less its standard error.
 
 
 @dataclass
@@ -100,7 +101,6 @@ def solve(
     validated = validate(statistics, sample)
     frozen, marks = validated.blend, None
     branches = [Branch(validated.inverse_temperature, frozen, statistics)]
-    accuracy, familiar = validated.accuracy(), Familiar()
     if embedded:
         branches, marks = _with_top(validated, statistics, embedded)
     linear = side_by_side([part.discriminant.linear.times(part.weight) for part in branches])
@@ -110,8 +110,9 @@ def solve(
     leader, classes = branches[leading].statistics, np.arange(len(linear.bias))
     means, sizes = leader.means, leader.counts
     if leading:
-        accuracy = absent()  # That of the frozen features says nothing.
+        accuracy, familiar = absent(), Familiar()  # The frozen features say nothing of either.
     else:
+        accuracy = validated.accuracy(marks.gain if marks else 0)
         familiar = thresholds.fit(statistics, sample, validated, reject_rate)
     if extra and not leading:
         extra, changes = _distinct(extra, branches[0])
@@ -165,7 +166,7 @@ def _with_top(
         Branch(inverse_temperature * (1 - share), validated.blend, frozen),
         Branch(inverse_temperature * share, embedded.reader(statistics), statistics),
     ]
-    return branches, _marks(by_frozen + np.float32(share) * (by_top - by_frozen), labels)
+    return branches, _marks(by_frozen + np.float32(share) * (by_top - by_frozen), by_frozen, labels)
 
 
 def _distinct(extra: Samples, frozen: Branch) -> tuple[Samples, Linear]:
@@ -185,10 +186,11 @@ def _distinct(extra: Samples, frozen: Branch) -> tuple[Samples, Linear]:
     return take({"label": labels, "mean": means}, kept), changes
 
 
-def _marks(scores: np.ndarray, labels: np.ndarray) -> Marks | None:
+def _marks(scores: np.ndarray, frozen: np.ndarray, labels: np.ndarray) -> Marks | None:
     if not len(labels):
         return None
     logits = calibration.log_softmax(calibration.USUAL_INVERSE_TEMPERATURE * scores)
-    return Marks(
-        float((logits.argmax(1) == labels).mean()), -logits[np.arange(len(labels)), labels]
-    )
+    is_right = logits.argmax(1) == labels
+    gains = is_right.astype(float) - (frozen.argmax(1) == labels)
+    gain = max(gains.mean() - gains.std() / len(gains) ** 0.5, 0)
+    return Marks(float(is_right.mean()), -logits[np.arange(len(labels)), labels], float(gain))

@@ -15,7 +15,10 @@ from edge_cl.samples import Samples
 FEWEST_TO_ESTIMATE = 4
 # A class's few tested images are joined by this many at the overall accuracy, and by a part of a
 # wrong one, so that five right answers do not read as perfection.
-TYPICAL_IMAGES, WRONG_IMAGES = 2, 0.25
+TYPICAL_IMAGES, WRONG_IMAGES = 2, 0.2
+# A fold takes away an image's nearest neighbours, which costs a little even where no two images
+# share a scene. So a loss of accuracy counts in full only from here on.
+TELLING_LOSS = 0.2
 
 
 class Validated(NamedTuple):
@@ -29,13 +32,17 @@ class Validated(NamedTuple):
     tested: OutOfFold
     alone: "Alone | None"
 
-    def accuracy(self) -> np.ndarray:
-        """Of each class on new scenes, or NaN where too few images were tested."""
+    def accuracy(self, gain: float) -> np.ndarray:
+        """Of each class on new images, or NaN where too few were tested. `gain` is the top's."""
         classes, tested = len(self.boost), self.tested
         right = _right_by_class(tested._replace(scores=tested.scores + self.boost), classes)
         images = np.bincount(tested.labels, minlength=classes)
         if self.alone:
-            right = (right - self.alone.helped_by_own_scene(classes)).clip(0, images)
+            helped = self.alone.helped_by_own_scene(classes)
+            telling = np.clip(helped.sum() / max(images.sum(), 1) / TELLING_LOSS, 0, 1)
+            right = (right - telling * helped).clip(0, images)
+        wrong = images - right
+        right = right + wrong * min(gain * images.sum() / max(wrong.sum(), 1), 0.5)
         overall = right.sum() / max(images.sum(), 1)
         estimate = (right + TYPICAL_IMAGES * overall) / (images + TYPICAL_IMAGES + WRONG_IMAGES)
         return np.where((images >= FEWEST_TO_ESTIMATE) & (classes > 1), estimate, np.nan)

@@ -20,6 +20,10 @@ class CommitClock:
     def has_unsaved(self) -> bool:
         return self._due < math.inf
 
+    @property
+    def is_due_soon(self) -> bool:
+        return self.seconds_to_wait() < 0.6 * self._first
+
     def seconds_to_wait(self) -> float:
         return max(0, self._due - self._clock())
 

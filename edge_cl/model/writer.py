@@ -113,6 +113,8 @@ class Writer:
                     schedule.keep_up()
                 attend()
             if (report.learned or report.already_seen) and goes_on and not interrupts:
+                if self.clock.is_due_soon:  # Once the top has moved, a commit costs twice as much.
+                    self.save()
                 schedule.finish()
             if model.top.is_behind_trainer:
                 self.clock.note_change()

@@ -32,6 +32,22 @@ def together(network: Network, loss: BatchLoss, new: Batch, recall: Recall) -> B
     return both
 
 
+class InOnePass:
+    """New and replayed rows together. Retrieval is a step behind: it sees the last new batch."""
+
+    _last: Batch | None = None
+
+    def __call__(self, network: Network, loss: BatchLoss, new: Batch, recall: Recall) -> Batch:
+        if self._last is None:
+            with torch.no_grad():
+                self._last = network.embed(new)
+        old = recall(self._last)
+        both = network.embed(new.followed_by(old) if old else new)
+        loss(both).backward()
+        self._last = new._replace(embeddings=both.embeddings[: new.new].detach())
+        return both
+
+
 def offer_to_reservoir(
     memory: ReplayMemory, rows: Samples, new: Batch, network: Network, rng: np.random.Generator
 ) -> None:

@@ -13,15 +13,19 @@ from edge_cl.backbones.torch_graph import TorchGraph
 from edge_cl.backbones.uploading import upload
 from edge_cl.backbones.windows import draw_positions
 from edge_cl.classifier.reservoir import Reservoir
+from edge_cl.samples import Samples
 from edge_cl.settings import Settings
 from edge_cl.store.schema import HEAD, TOP_ADAM
+from edge_cl.system.compute import Compute
 from edge_cl.training import retrieval
 from edge_cl.training.adam import Adam
 from edge_cl.training.batch import Batch, Embedded, Network
 from edge_cl.training.cosine_head import CosineHead
+from edge_cl.training.data_parallel import DataParallel
 from edge_cl.training.losses import prior_adjusted
-from edge_cl.training.replay import CosineTrainer, ReplayLoop, refresh_admitted
+from edge_cl.training.replay import CosineTrainer, InOnePass, ReplayLoop, refresh_admitted
 from edge_cl.training.replay_memory import ReplayMemory
+from edge_cl.training.threads import torch_threads
 
 AVERAGING = 0.02  # Of the weights, at each step. A short lesson averages faster.
 LOSS_AVERAGING = 0.1
@@ -60,16 +64,18 @@ class TopTrainer(CosineTrainer):
         embeddings: np.ndarray,
         settings: Settings,
         rng: np.random.Generator,
-        device: str,
+        compute: Compute,
         *,
         window_share: float,
     ) -> None:
-        self._window_share, self.rng = window_share, rng
+        self._window_share, self.rng, device = window_share, rng, compute.device
         self._graph = TorchGraph(top, device)
         self._weights = {
             name: weight.requires_grad_() for name, weight in self._graph.dense_weights().items()
         }
-        self._recorded = Recorded(partial(_embeddings, self._graph), list(self._weights.values()))
+        weights, threads = list(self._weights.values()), compute.threads if device == "cpu" else 1
+        network = DataParallel(partial(_embeddings, self._graph), weights, threads)
+        self._recorded = Recorded(network, weights)
         no_rows = np.zeros((0, embeddings.shape[1]), np.float32)
         self.head = CosineHead(torch.tensor(state.get(HEAD, no_rows), device=device))
         self._top_adam = Adam(self.rates[0], TOP_ADAM, state)
@@ -82,6 +88,7 @@ class TopTrainer(CosineTrainer):
             optimiser=self,
             rng=rng,
             replayed=settings.replayed,
+            backprop=InOnePass(),
             update=refresh_admitted,
         )
         self.head.grow(1 + int(buffer.rows["label"].max()))
@@ -93,6 +100,10 @@ class TopTrainer(CosineTrainer):
     @property
     def has_settled(self) -> bool:
         return float(self._recent_loss) < SETTLED_LOSS
+
+    def learn(self, samples: Samples) -> None:
+        with torch_threads(1):  # Idle threads would spin on the cores that the passes need.
+            super().learn(samples)
 
     def embed(self, batch: Batch) -> Batch:
         seen, share = batch.inputs, self._window_share

@@ -23,7 +23,7 @@ def trainer(model: Model) -> Trainer:
         embeddings,
         plan.settings,
         model.rng,
-        plan.compute.device,
+        plan.compute,
         window_share=plan.shape.footprint.window_share,
     )
 
