@@ -165,7 +165,7 @@ class ServedModels:
         )
         if folder.holds_model():
             return budget
-        if first.folder.holds_model():
+        if first.folder.holds_model() and not first.model.traits.holds_pictures:
             return replace(budget, like=str(first.folder.root))
         return first.model.plan.pin_features(replace(given, crop=None))
 

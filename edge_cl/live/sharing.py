@@ -76,7 +76,8 @@ class Sharing:
         models = [*self._models, model]
         spare, plans = self._spare(models), [each.plan for each in models]
         commits = (MARGIN * predict_commit_memory(plan.shape, plan.work) for plan in plans)
-        if self._models and (short := max(ROOM_FOR_A_PHOTO, *commits) - spare) > 0:
+        short = max(ROOM_FOR_A_PHOTO, self._set_aside + max(commits)) - spare
+        if self._models and short > 0:
             limit = _limit(plans) or 0
             raise BudgetError(
                 f"{len(models)} models do not fit in {format_size(limit)} together. Start edge-cl "
@@ -96,6 +97,12 @@ class Sharing:
 
     def leave(self, model: Model) -> None:
         self._become([each for each in self._models if each is not model])
+
+    @property
+    def _set_aside(self) -> float:
+        """What a camera has taken from the memory for decoding."""
+        lent = sum(share.size - share.least for share in self._shares)
+        return self._spare(self._models) - lent - self.decoding.allowance
 
     def _become(self, models: list[Model]) -> None:
         spare, taken = self._spare(models), 0

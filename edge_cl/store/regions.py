@@ -45,7 +45,7 @@ class Region:
 
 def regions_in(root: Path) -> list[Path]:
     """Never through a link, which would let a stranger's model open, or delete, another."""
-    paths = (root.resolve() / REGIONS).glob("*")
+    paths = (root.resolve() / REGIONS).glob("[!.]*")
     return sorted(path for path in paths if path.is_dir() and path == path.resolve())
 
 
@@ -64,5 +64,9 @@ def new_region_folder(root: Path, name: str) -> Path:
 
 def remove_region_folder(path: Path) -> None:
     with explaining(f"delete {path}"):
-        shutil.rmtree(path)
+        # Hidden first, so that a power cut leaves no half of a model to be opened.
+        shutil.rmtree(hidden := path.with_name(".deleted"), ignore_errors=True)
+        path.rename(hidden)
+        sync_folder(path.parent)
+        shutil.rmtree(hidden)
         sync_folder(path.parent)

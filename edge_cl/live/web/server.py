@@ -148,8 +148,7 @@ class Server:
             for path in PAGE.rglob("*")
             if (media_type := MEDIA_TYPES.get(path.suffix))
         }
-        if "/page/index.html" in files:
-            files["/"] = files.pop("/page/index.html")
+        files["/"] = files.pop("/page/index.html")
         description = describe(ENDPOINTS, has_token=bool(self.token))
         files["/openapi.json"] = msgspec.json.encode(description), "application/json"
 
