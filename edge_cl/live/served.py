@@ -62,6 +62,7 @@ class Host:
     is_hurried: Callable[[], bool]  # Whether a stop should leave replay unpaid.
     hold: int
     has_camera: bool  # Without one, the state follows the questions.
+    defect: bool  # Whether every label that is taught names a defect.
 
 
 class Teaching(NamedTuple):

@@ -61,6 +61,7 @@ class Live:
         token: str | None = None,
         cert: File | None = None,
         key: File | None = None,
+        defect: bool = False,
         changes: bool = False,
         hold: int | None = None,
         mqtt: str | None = None,
@@ -103,6 +104,7 @@ class Live:
             is_hurried=lambda: bool(self._failures) or self.is_hurried(),
             hold=answers_to_hold(hold, fps if self.camera else None),
             has_camera=bool(self.camera),
+            defect=defect,
         )
         self.models = ServedModels(options, host)
 
