@@ -25,7 +25,7 @@ def pretrained() -> list[Point]:
             row["case"].removeprefix("grocery-"),
             row["images"] / row["images_per_second"],
             100 * row["accuracy"],
-            is_peer=row["case"] == "grocery-avalanche",
+            is_peer=not row["learner"].startswith("`edge-cl"),
         )
         for row in records.rows("learning")
         if row["data"] == "grocery"

@@ -77,7 +77,8 @@ class Bench:
 
     def convert_backbone(self, images: Path, *options) -> None:
         """A backbone is converted once on a machine, which no timing should include."""
-        edge_cl("learn", self.folder(), next(images.glob("*/*")), "--label", "any", *options)
+        some = sorted(images.glob("*/*"))
+        edge_cl("learn", self.folder(), *some[:: len(some) // 15], "--label", "any", *options)
 
     @cached_property
     def grocery_train(self) -> splits.Classes:

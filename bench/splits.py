@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 FOLDS = 3
+SETS = ("grocery", "meter-digits", "traffic-signs", "parking", "sign-digits", "cifar100")
 Classes = dict[str, list[Path]]
 
 
@@ -76,6 +77,24 @@ def scene_folds(classes: Classes) -> list[tuple[dict, dict]]:
         }
 
     return [(side(fold, False), side(fold, True)) for fold in range(FOLDS)]
+
+
+def validation_pair(data: Path, taught: int, asked: int, fold: int = 0) -> tuple[dict, dict]:
+    """About this many images of `train` to teach, and to ask about from other scenes."""
+    classes = by_class(data / "train")
+    if data.name == "grocery":
+        sides = scene_folds(classes)[fold]
+    else:
+        # File names start with their track, meter or time, but for parking's, which end in a place.
+        key = (lambda path: path.stem[::-1]) if data.name == "parking" else None
+        parts = {c: np.array_split(sorted(images, key=key), FOLDS) for c, images in classes.items()}
+        rest = {c: [*np.concatenate(own[:fold] + own[fold + 1 :])] for c, own in parts.items()}
+        sides = rest, {c: list(own[fold]) for c, own in parts.items()}
+    train, validation = (
+        sample(side, -(-most // len(classes)), seed=fold)
+        for side, most in zip(sides, (taught, asked), strict=True)
+    )
+    return train, validation
 
 
 def tail_split(classes: Classes, train: int, validation: int) -> tuple[dict, dict]:

@@ -15,9 +15,8 @@ SHORT_NAMES = {
 }
 DEFAULT_BACKBONE = "mobilenetv3-l"
 DEFAULT_IMAGE_SIZE = 224
-# Sources up to this side gain nothing from the default size, and get their backbone's small one.
-SMALL_SOURCE_SIDE = 160
 SMALL_IMAGE_SIZES = {"mobilenetv3-l": 128, "mobilenetv4-s": 128, "resnet-18": 128, "dinov2-s": 112}
+WIDE_IMAGE_SIZES = {"mobilenetv3-l": 320}
 FROM_SCRATCH, FROM_SCRATCH_IMAGE_SIZE = "reduced-resnet-18", 32
 SMALL_NET = "small-net"
 UNTRAINED = (FROM_SCRATCH, SMALL_NET)
@@ -28,6 +27,14 @@ RETRIEVALS = ("aser", "mir", "uniform")
 PRECISIONS = ("int8", "fp16", "fp32")
 TARGETS = ("cpu", "tensorrt")
 OPSETS = (17, 13)
+
+
+class Sources(Enum):
+    """What a model's first images are like, which sets its input size."""
+
+    USUAL = "usual"
+    SMALL = "small"  # A large input would only blow them up.
+    WIDE = "wide"  # A camera's whole frame, in which a small detail may decide.
 
 
 class Holds(Enum):
@@ -134,10 +141,11 @@ def public_name(backbone: str) -> str:
     return Path(backbone).name
 
 
-def default_image_size(name: str, *, small_sources: bool) -> int:
+def default_image_size(name: str, sources: Sources) -> int:
     if name in UNTRAINED:
         return FROM_SCRATCH_IMAGE_SIZE
-    return SMALL_IMAGE_SIZES.get(name, DEFAULT_IMAGE_SIZE) if small_sources else DEFAULT_IMAGE_SIZE
+    sizes = {Sources.SMALL: SMALL_IMAGE_SIZES, Sources.WIDE: WIDE_IMAGE_SIZES}.get(sources, {})
+    return sizes.get(name, DEFAULT_IMAGE_SIZE)
 
 
 def default_depth(name: str, image_size: int) -> int:

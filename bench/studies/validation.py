@@ -6,20 +6,16 @@ from statistics import mean
 import splits
 from harness import Bench, edge_cl
 
-SECONDS = {"grocery": 65, "sign-digits": 15, "cifar100": 60}  # For the usual two candidates.
+SECONDS = dict.fromkeys(splits.SETS, 120)  # For the usual two candidates.
 CANDIDATES = ("--method adapt", "--method frozen")
+TAUGHT, ASKED = 4000, 2000
 
 
 def measure(case: str, bench: Bench) -> list[dict]:
-    classes = splits.by_class(bench.data / case / "train")
-    folds = {
-        "grocery": lambda: splits.scene_folds(classes),
-        "sign-digits": lambda: [splits.tail_split(classes, 90, 50)],
-        "cifar100": lambda: [splits.tail_split(splits.sample(classes, 150, seed=0), 100, 50)],
-    }[case]()
-    size = ["--image-size", 128] if case == "cifar100" else []
+    data = bench.data / case
+    folds = [splits.validation_pair(data, TAUGHT, ASKED, fold) for fold in range(splits.FOLDS)]
     for candidate in bench.candidates or CANDIDATES:
-        scores, options = [], ["--order", "given", *size, *shlex.split(candidate)]
+        scores, options = [], ["--order", "given", *shlex.split(candidate)]
         for train, validation in folds:
             edge_cl("learn", model := bench.folder(), bench.manifest(train), *options)
             scores.append(edge_cl("evaluate", model, bench.manifest(validation)).json)

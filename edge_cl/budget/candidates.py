@@ -7,7 +7,14 @@ from pathlib import Path
 
 from edge_cl import catalogue
 from edge_cl.backbones.cache import converted
-from edge_cl.catalogue import DEFAULT_METHOD, LIGHTEST_METHOD, BackboneSpec, Footprint, methods_that
+from edge_cl.catalogue import (
+    DEFAULT_METHOD,
+    LIGHTEST_METHOD,
+    BackboneSpec,
+    Footprint,
+    Sources,
+    methods_that,
+)
 from edge_cl.errors import EdgeCLError
 from edge_cl.settings import Options
 
@@ -30,29 +37,32 @@ class Candidate:
 
 
 @cache
-def measured() -> list[Candidate]:
+def measured(sources: Sources = Sources.USUAL) -> list[Candidate]:
+    """Large inputs were not tried on small sources, which have nothing to fill them with."""
+    group = "small" if sources is Sources.SMALL else "large"
     return [
         Candidate(
             DEFAULT_METHOD,
             BackboneSpec(row["backbone"], row["image_size"], row["depth"]),
             Footprint(**row["footprint"]),
-            row["frozen_accuracy"],
-            row["adapt_accuracy"],
+            row[group]["frozen"],
+            row[group]["adapt"],
             row["backbone_seconds"],
         )
         for row in json.loads(TABLE.read_bytes())
+        if group in row
     ]
 
 
-def default_spec(options: Options, *, small_sources: bool = False) -> BackboneSpec:
+def default_spec(options: Options, sources: Sources = Sources.USUAL) -> BackboneSpec:
     name = catalogue.canonical(options.backbone or options.traits.backbone)
-    size = options.image_size or catalogue.default_image_size(name, small_sources=small_sources)
+    size = options.image_size or catalogue.default_image_size(name, sources)
     return BackboneSpec(name, size, options.depth or catalogue.default_depth(name, size))
 
 
-def allowed_by(options: Options, *, small_sources: bool = False) -> list[Candidate]:
+def allowed_by(options: Options, sources: Sources = Sources.USUAL) -> list[Candidate]:
     """Those that agree with every explicit option, always including `default_spec`."""
-    usual = default_spec(options, small_sources=small_sources)
+    usual = default_spec(options, sources)
     if options.method and options.traits.holds_pictures:
         footprint = replace(
             converted(usual).footprint(), latent_bytes=3 * usual.image_size**2, window_share=1.0
@@ -63,7 +73,7 @@ def allowed_by(options: Options, *, small_sources: bool = False) -> list[Candida
         raise EdgeCLError(f"{usual.name} is not pretrained. Add --method {able}.")
     rows = [
         row
-        for row in measured()
+        for row in measured(sources)
         if (not options.backbone or row.spec.name == usual.name)
         and options.image_size in (None, row.spec.image_size)
         and options.depth in (None, row.spec.depth)

@@ -26,13 +26,13 @@ from edge_cl.budget.memory_model import (
 )
 from edge_cl.budget.plan import Plan
 from edge_cl.budget.ranking import Option, best_at_rate, merit
+from edge_cl.budget.sizing import sources_of
 from edge_cl.budget.speeds import Speeds, time_backbone, time_decoding
-from edge_cl.catalogue import METHODS, RETRIEVALS, SMALL_SOURCE_SIDE, BackboneSpec, Footprint
+from edge_cl.catalogue import METHODS, RETRIEVALS, BackboneSpec, Footprint, Sources
 from edge_cl.errors import BudgetError
 from edge_cl.settings import USUAL_FIT, USUAL_REJECT_RATE, Options, Settings
 from edge_cl.sources.camera_level import white_level_of
 from edge_cl.sources.item import Item
-from edge_cl.sources.resolution import typical_side
 from edge_cl.store.schema import Role
 from edge_cl.store.snapshot import Snapshot
 from edge_cl.system import subprocesses
@@ -97,11 +97,8 @@ class Planner:
         )  # fmt: skip
 
     @cached_property
-    def _has_small_sources(self) -> bool:
-        options = self._options
-        if options.image_size or options.traits.holds_pictures:
-            return False
-        return typical_side(self._items, options.crop) <= SMALL_SOURCE_SIDE
+    def _sources(self) -> Sources:
+        return sources_of(self._items, self._options, self._budget, self._machine)
 
     def _allowed(self) -> list[Candidate]:
         if self._snapshot:
@@ -109,11 +106,11 @@ class Planner:
             self._options.check_against(settings)
             spec = BackboneSpec(settings.backbone, settings.image_size, settings.depth)
             return [Candidate(settings.method, spec, _measured_footprint(self._snapshot))]
-        allowed = candidates.allowed_by(self._options, small_sources=self._has_small_sources)
+        allowed = candidates.allowed_by(self._options, self._sources)
         if self._budget.memory or self._budget.rate:
             return allowed
         # Without a budget, only a machine that is too small for the default changes it.
-        usual = candidates.default_spec(self._options, small_sources=self._has_small_sources)
+        usual = candidates.default_spec(self._options, self._sources)
         same_features = [candidate for candidate in allowed if candidate.spec == usual]
         for candidate in same_features:
             if self._fitter.fit(candidate.footprint, candidate.method, "cpu", may_pause=False):
@@ -160,7 +157,7 @@ class Planner:
         if not self._budget.rate or len(fitting) == 1:
             return max(fitting, key=Option.worth)
         # Timing starts with the default, the likeliest to be converted already, or the cheapest.
-        usual = candidates.default_spec(self._options, small_sources=self._has_small_sources)
+        usual = candidates.default_spec(self._options, self._sources)
         first = min(
             fitting, key=lambda o: (o.candidate.spec != usual, o.shape.footprint.backbone_flops)
         )

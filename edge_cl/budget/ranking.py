@@ -14,7 +14,7 @@ from edge_cl.system.pacer import START_SECONDS, TORCH_START_SECONDS
 # With a smaller share of its steps, or a smaller gain, replay is not worth torch.
 LEAST_REPLAY_SHARE, LEAST_REPLAY_GAIN = 0.25, 0.003
 # The table is noisy, and a backbone that takes twice the work must gain this much.
-LEAST_GAIN_A_DOUBLING = 0.002
+LEAST_GAIN_A_DOUBLING = 0.01
 TYPICAL_LESSON = 2000  # A first lesson of three photos says nothing about the ones to come.
 
 

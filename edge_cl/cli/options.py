@@ -36,7 +36,7 @@ OPTIONS = [
     click.option(
         "--image-size",
         type=int,
-        help=f"Side of the network's input.  [default: {DEFAULT_IMAGE_SIZE}]",
+        help=f"Side of the network's input.  [default: {DEFAULT_IMAGE_SIZE}, or by the images]",
     ),
     click.option(
         "--crop",
@@ -48,7 +48,9 @@ OPTIONS = [
         type=click.Choice(FITS),
         help=f"How a frame that is not square becomes one.  [default: {USUAL_FIT}]",
     ),
-    click.option("--depth", type=int, help="Blocks that adapt trains.  [default: 2 or 3]"),
+    click.option(
+        "--depth", type=int, help="Blocks that adapt trains.  [default: by the backbone and size]"
+    ),
     click.option(
         "--buffer",
         type=int,

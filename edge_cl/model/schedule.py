@@ -33,15 +33,10 @@ class Schedule:
         self._stepped: list[np.ndarray] = []  # The ids that have had only their first step.
 
     def keep_up(self) -> None:
-        """After a chunk of a lesson that goes on.
-
-        Until the buffer is full nothing is lost by waiting, and then the steps see the whole
-        lesson shuffled, in whatever order it came. Under a rate, time not used now is lost.
-        """
-        model, slots = self._model, self._model.buffer.slots
+        """After a chunk of a lesson that goes on. Under a rate, time not used now is lost."""
         if self._pacer.is_timed:
             self.finish()
-        elif not (model.traits.holds_latents and slots.used < slots.capacity):
+        elif not self._can_wait:
             self._first_steps(show=False)
 
     def finish(self) -> None:
@@ -56,6 +51,12 @@ class Schedule:
         self._step(take(model.buffer.slots.rows, model.rng.permutation(slots)[:batch]))
         self._further_steps()
         return True
+
+    @property
+    def _can_wait(self) -> bool:
+        """While the buffer has room. The steps then see the lesson shuffled, however it came."""
+        slots = self._model.buffer.slots
+        return self._model.traits.holds_latents and slots.used < slots.capacity
 
     def _first_steps(self, *, show: bool) -> None:
         model, pacer, buffer = self._model, self._pacer, self._model.buffer

@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from statistics import median_high
 
 import numpy as np
 from PIL import Image
@@ -16,22 +15,27 @@ from edge_cl.sources.item import Frame, Item
 from edge_cl.system.compute import DecodingMemory
 
 IMAGES_READ = 15
-ANY_FRAME = 10**5, 10**5  # For a crop alone: only one in pixels then comes out small.
+ANY_FRAME = 10**5, 10**5
 
 
-def typical_side(items: Sequence[Item], crop: str | None) -> float:
-    """The longer side of the region, as the median of a sample. Of a file it reads the header."""
+def typical_sides(items: Sequence[Item], crop: str | None) -> list[float]:
+    """The region's sides, longer first, as the median of a sample. Of a file it reads the header.
+
+    Without images, only a crop in pixels tells. Otherwise the result is a large square.
+    """
     # Sorted, so that the order of the sources cannot change the model.
     ordered, sides = sorted(items, key=lambda item: item.path), []
     for item in ordered[:: max(1, len(ordered) // IMAGES_READ)]:
         with suppress(UnreadableImageError, OSError):  # Learning reports these.
-            sides.append(_longer_side(*_extent(item), crop))
-    return median_high(sides or [_longer_side(ANY_FRAME, 1, crop)])
+            sides.append(_sides(*_extent(item), crop))
+    guess = _sides(ANY_FRAME, 1, crop)
+    sides = sorted(sides) or [guess if guess[0] < ANY_FRAME[0] / 100 else list(ANY_FRAME)]
+    return sides[len(sides) // 2]
 
 
-def _longer_side(size: tuple[int, int], orientation: int, crop: str | None) -> float:
+def _sides(size: tuple[int, int], orientation: int, crop: str | None) -> list[float]:
     left, top, right, bottom = stored_box(crop, size, orientation)
-    return max((right - left) * size[0], (bottom - top) * size[1])
+    return sorted([(right - left) * size[0], (bottom - top) * size[1]], reverse=True)
 
 
 def _extent(item: Item) -> tuple[tuple[int, int], int]:
