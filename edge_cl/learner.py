@@ -230,6 +230,7 @@ class Learner:
         token: str | None = None,
         cert: str | os.PathLike[str] | None = None,
         key: str | os.PathLike[str] | None = None,
+        defect: bool = False,
         changes: bool = False,
         hold: int | None = None,
         mqtt: str | None = None,
@@ -244,6 +245,7 @@ class Learner:
         return Live(
             folder, self._options, watch, camera, fps, on_answer, others=others, http=http,
             token=token, cert=cert, key=key, changes=changes, hold=hold, mqtt=mqtt, mqtt_ca=mqtt_ca,
+            defect=defect,
         )  # fmt: skip
 
     def review(self, seconds: float = 60) -> Reviewed:

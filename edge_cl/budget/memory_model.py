@@ -14,7 +14,7 @@ from edge_cl.classifier.statistics import STRIP
 
 MB = 10**6
 INTERPRETER = 72 * MB  # Python, NumPy, Pillow and ONNX Runtime.
-SOLVER = 18 * MB
+SOLVER = 20 * MB  # Mostly the buffers of the linear algebra library.
 TORCH_CUDA_BUILD, TORCH_CPU_BUILD = 560 * MB, 260 * MB
 CUDA_CONTEXT = 1000 * MB  # From reports by others; not measured.
 BYTES_A_LISTED_IMAGE, BYTES_A_DIGEST = 260, 40
@@ -96,9 +96,7 @@ def predict_commit_memory(shape: Shape, work: Workload) -> int:
     """The larger of loading the backbone and of a commit."""
     sizes, slots = shape.footprint, min(shape.slots, work.images + work.known_images)
     cross_validating = 3 * _sampled_bytes(sizes, work) // 2  # One block, in full precision.
-    reading_out = (
-        24 * work.classes + 16 * _sub_prototypes(work)
-    ) * sizes.features + 12 * work.classes**2
+    reading_out = 24 * work.classes * sizes.features + 24 * work.classes**2
     solving = SOLVER + _scatter_bytes(sizes) + max(cross_validating, reading_out)
     embedding = 3 * sizes.top_bytes + 4 * slots * sizes.embedding if slots else 0
     return max(int(0.45 * sizes.backbone_bytes), solving + embedding)

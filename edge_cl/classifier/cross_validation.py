@@ -26,8 +26,8 @@ def scene_folds(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     merges = len(labels) - max(FEWEST_FOLDS, FOLDS_A_CLASS * len(np.unique(labels)))
     if merges <= 0:
         return folds
-    features = features.astype(np.float32, copy=False)
-    standard = (features - features.mean(0)) / floored_spread(features.var(0))
+    standard = features - features.mean(0, np.float32)
+    standard /= floored_spread(np.einsum("if,if->f", standard, standard) / len(standard))
     products = standard @ standard.T
     costs = products.diagonal() + products.diagonal()[:, None] - 2 * products
     np.fill_diagonal(costs, np.inf)

@@ -26,7 +26,7 @@ class Factors:
     def halve(self) -> None:
         """Keep them in 16 bits, where only a few approximate solutions are still wanted."""
         for start, strip in self._strips.items():
-            self._strips[start] = strip.astype(np.float16)
+            self._strips[start] = strip.astype(np.float16, copy=False)
 
     def solve(self, targets: np.ndarray) -> np.ndarray:
         solution = np.array(targets, np.float32, order="C")

@@ -14,12 +14,13 @@ from edge_cl.classifier.readout import Columns, Readout, absent
 from edge_cl.classifier.statistics import Statistics
 from edge_cl.classifier.thresholds import Familiar
 from edge_cl.classifier.validation import Validated, scored_without, validate
-from edge_cl.samples import Samples, take
+from edge_cl.samples import Samples, even_batches, take
 from edge_cl.settings import USUAL_REJECT_RATE
 
 # A sub-prototype gets a column once it stands out both from chance and on the scale of the classes.
 LEAST_SURPRISE, LEAST_GAIN = 1.5, 0.1
 FEWEST_TO_CALIBRATE = 32
+SUB_PROTOTYPES_AT_ONCE = 64
 
 
 class Embedded(NamedTuple):
@@ -171,19 +172,28 @@ def _with_top(
 
 def _distinct(extra: Samples, frozen: Branch) -> tuple[Samples, Linear]:
     """The sub-prototypes that lie far from their class's mean, and how each changes its score."""
-    labels, means = extra["label"], extra["mean"].astype(np.float32)
-    own, usual = frozen.discriminant.of(means), frozen.discriminant.linear
-    own.weights[:] -= usual.weights[:, labels]
-    own.bias[:] -= usual.bias[labels]
-    correction, counts = frozen.discriminant.small_sample_correction, frozen.statistics.counts
-    gains = np.einsum("lf,fl->l", means, own.weights) + own.bias + correction(counts[labels])
-    own.bias[:] += correction(extra["size"])
+    _, discriminant, statistics = frozen
+    correction, counts = discriminant.small_sample_correction, statistics.counts
+
+    def changes_by(some: Samples) -> Linear:
+        own, usual = discriminant.of(some["mean"].astype(np.float32)), discriminant.linear
+        own.weights[:] -= usual.weights[:, some["label"]]
+        own.bias[:] -= usual.bias[some["label"]]
+        return own
+
+    def gains_of(some: Samples) -> np.ndarray:
+        weights, bias = changes_by(some)
+        return np.einsum("lf,fl->l", some["mean"].astype(np.float32), weights) + bias
+
+    labels, batches = extra["label"], even_batches(extra, SUB_PROTOTYPES_AT_ONCE)
+    gains = np.concatenate([gains_of(batch) for batch in batches]) + correction(counts[labels])
     by_chance = 1 / extra["size"] - 1 / counts[labels]
     surprise = gains / np.maximum(by_chance, 0.25 / extra["size"])
     typical = np.quantile(surprise, 0.5, method="lower")
-    kept = (gains > LEAST_GAIN) & (surprise > LEAST_SURPRISE * typical)
-    changes = Linear(own.weights[:, kept], own.bias[kept])
-    return take({"label": labels, "mean": means}, kept), changes
+    kept = take(extra, (gains > LEAST_GAIN) & (surprise > LEAST_SURPRISE * typical))
+    changes = changes_by(kept)
+    changes.bias[:] += correction(kept["size"])
+    return kept, changes
 
 
 def _marks(scores: np.ndarray, frozen: np.ndarray, labels: np.ndarray) -> Marks | None:

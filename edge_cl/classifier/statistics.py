@@ -40,8 +40,8 @@ class Statistics:
     @classmethod
     def of(cls, features: np.ndarray, labels: np.ndarray) -> "Statistics":
         statistics = cls(features.shape[1])
-        for start in range(0, len(labels), 2 * STRIP):
-            batch = slice(start, start + 2 * STRIP)
+        for start in range(0, len(labels), STRIP // 2):
+            batch = slice(start, start + STRIP // 2)
             statistics.add(features[batch].astype(np.float32), labels[batch])
         return statistics
 

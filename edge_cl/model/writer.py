@@ -338,6 +338,10 @@ class Writer:
         """`erasing` keeps no earlier state."""
         model, parent = self.model, self.model.snapshot
         solution, undo = model.solve(), parent.facts.undo
+        if self.opener.is_live:
+            solution.lighten()
+        else:
+            solution.branches = ()  # Only lessons between solves need them, and saving needs room.
         if erasing:
             undo, self._undone_as = UndoPoint("forget"), None
         elif is_command and self._undone_as:

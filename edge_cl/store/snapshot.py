@@ -142,10 +142,16 @@ class Snapshot:
 
 
 def packed(arrays: Arrays) -> bytes:
-    # safetensors writes the memory as it lies, whatever the strides say.
-    return safetensors.numpy.save(
-        {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    )
+    """A safetensors file. The library would hold it twice, which is the peak of a small budget."""
+    header, parts, start = {}, [], 0
+    for name in sorted(arrays):
+        array = np.asarray(arrays[name], order="C")
+        kind = f"{array.dtype.kind.upper()}{8 * array.itemsize}".replace("B8", "BOOL")
+        span = start, (start := start + array.nbytes)
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": span}
+        parts.append(array.reshape(-1).view(np.uint8).data)
+    text = json.dumps(header).encode()
+    return b"".join([len(text).to_bytes(8, "little"), text, *parts])
 
 
 def verify_inside(root: Path, name: str) -> Path:
