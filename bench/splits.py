@@ -85,8 +85,8 @@ def validation_pair(data: Path, taught: int, asked: int, fold: int = 0) -> tuple
     if data.name == "grocery":
         sides = scene_folds(classes)[fold]
     else:
-        # File names start with their track, meter or time, but for parking's, which end in a place.
-        key = (lambda path: path.stem[::-1]) if data.name == "parking" else None
+        # Names start with a track or a meter. Parking's end in a place, and CIFAR's are mixed up.
+        key = (lambda path: path.stem[::-1]) if data.name in ("parking", "cifar100") else None
         parts = {c: np.array_split(sorted(images, key=key), FOLDS) for c, images in classes.items()}
         rest = {c: [*np.concatenate(own[:fold] + own[fold + 1 :])] for c, own in parts.items()}
         sides = rest, {c: list(own[fold]) for c, own in parts.items()}

@@ -22,13 +22,14 @@ WITHOUT = {
         {"backbones.windows.ZOOM": 0, "backbones.windows.TURN": 0, "training.top.CHANNEL_GAIN": 0},
         {},
     ),
+    "slower early layers": ({"training.top.EARLY_GAIN": 1}, {}),
     "the moving average": ({"training.top.AVERAGING": 1}, {}),
     "further steps": ({"budget.planner.MOST_REPLAY_STEPS": 1}, {}),
     "stopping when settled": ({"training.top.SETTLED_LOSS": 0}, {}),
     "waiting for the whole lesson": ({"model.schedule.Schedule._can_wait": False}, {}),
 }
 ONLY_READ_OUT = ("the grid", "the head's vote")
-ONLY_SMALL_SOURCES = ("the small input", "the cut at stride 8")
+ONLY_SMALL_SOURCES = ("the small input", "the cut at stride 8", "slower early layers")
 
 
 def measure(case: str, bench: Bench) -> list[dict]:

@@ -76,7 +76,7 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
         parts["statistics"] += 16 * work.classes * (sizes.features + top)
         parts["networks"] += 2 * bool(slots) * sizes.top_bytes
     if shape.batch or shape.device == "cuda":
-        parts["torch"] = _torch_bytes() + 3 * sizes.top_bytes + 4 * sizes.trained_bytes
+        parts["torch"] = _torch_bytes() + 3 * sizes.top_bytes + 7 * sizes.trained_bytes
         parts["buffer"] += 4 * slots * sizes.embedding
     if shape.device == "cuda":
         on_gpu = 2 * sizes.backbone_bytes + shape.slots * sizes.latent_bytes

@@ -31,6 +31,11 @@ AVERAGING = 0.02  # Of the weights, at each step. A short lesson averages faster
 LOSS_AVERAGING = 0.1
 SETTLED_LOSS = 0.05  # Further steps add nothing below this.
 WARM_UP_STEPS = 10
+# Only the last layers learn at the full rate. At that rate, earlier ones lose what they know.
+LAST_LAYERS, EARLY_GAIN = 7, 0.2
+# Each step goes this far back to the pretrained weights, or a long stream would wear them away.
+# It sets in between these steps, since a short one needs all that it can learn.
+ANCHORING, ANCHORING_STEPS = 0.007, (400, 800)
 CHANNEL_GAIN = 0.1  # Its standard deviation.
 
 
@@ -59,6 +64,7 @@ class TopTrainer(CosineTrainer):
     def __init__(
         self,
         top: bytes,
+        pretrained: bytes,
         state: dict[str, np.ndarray],
         buffer: Reservoir,
         embeddings: np.ndarray,
@@ -69,6 +75,9 @@ class TopTrainer(CosineTrainer):
         window_share: float,
     ) -> None:
         self._window_share, self.rng, device = window_share, rng, compute.device
+        self._anchors = list(TorchGraph(pretrained, device).dense_weights().values())
+        layers = np.cumsum([weight.ndim > 1 for weight in self._anchors])
+        self._gains = np.where(layers > layers[-1] - LAST_LAYERS, 1, EARLY_GAIN)
         self._graph = TorchGraph(top, device)
         self._weights = {
             name: weight.requires_grad_() for name, weight in self._graph.dense_weights().items()
@@ -113,7 +122,10 @@ class TopTrainer(CosineTrainer):
 
     @torch.no_grad()
     def step(self) -> None:
-        self._top_adam.step(self._weights, min(1, (1 + self._top_adam.steps) / WARM_UP_STEPS))
+        warmth = min(1, (1 + self._top_adam.steps) / WARM_UP_STEPS)
+        self._top_adam.step(self._weights, (warmth * self._gains).tolist())
+        if back := float(np.interp(self._top_adam.steps, ANCHORING_STEPS, (0, ANCHORING))):
+            torch._foreach_lerp_(list(self._weights.values()), self._anchors, back)
         self._head_adam.step({"weight": self.head.weight})
         pull, self._steps = max(AVERAGING, 4 / (4 + self._steps)), self._steps + 1
         torch._foreach_lerp_(list(self._averages.values()), list(self._weights.values()), pull)

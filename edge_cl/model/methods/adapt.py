@@ -4,7 +4,7 @@ from functools import partial
 
 from edge_cl.classifier.head_vote import HeadAndDiscriminant, Vote
 from edge_cl.classifier.solving import Solution
-from edge_cl.model.model import Model
+from edge_cl.model.model import Model, untrained
 from edge_cl.store.schema import HEAD, TOP_ADAM
 from edge_cl.training.trainer import Trainer
 
@@ -18,6 +18,7 @@ def trainer(model: Model) -> Trainer:
 
     return TopTrainer(
         top.graph,
+        untrained(top.graph, model.snapshot),
         top.state,
         slots,
         embeddings,
