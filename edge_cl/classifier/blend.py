@@ -24,7 +24,11 @@ class Blend:
             for span, share in zip(statistics.spans, shares, strict=True)
             if share
         ]
-        self.reshare(statistics, [part.share for part in self.parts])
+        self.reshare(statistics, self.shares)
+
+    @property
+    def shares(self) -> list[float]:
+        return [part.share for part in self.parts]
 
     def reshare(self, statistics: Statistics, shares: list[float]) -> None:
         """Give the parts other shares."""

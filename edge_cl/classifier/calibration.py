@@ -32,8 +32,8 @@ def inverse_temperature(tested: OutOfFold) -> float:
 
     It is near 0 where the answers are at chance, and the usual one where nothing was tested.
     """
-    scores, labels, folds = tested
-    is_right, behind = scores.argmax(1) == labels, scores - scores.max(1, keepdims=True)
+    scores, _, folds = tested
+    is_right, behind = tested.is_right, scores - scores.max(1, keepdims=True)
     evidence = np.bincount(folds)[folds] ** -0.5  # The images of one scene err together.
 
     def log_likelihood(factor: float) -> float:
@@ -68,9 +68,7 @@ def correction_boost(tested: OutOfFold, correction: np.ndarray) -> np.ndarray:
 
     A rare class has been seen in few conditions, so it varies more than the covariance says.
     """
-    scores, labels, _ = tested
-    is_right = scores.argmax(1) == labels
-    scores, labels, chosen = scores[is_right], labels[is_right], 0.0
+    scores, labels, chosen = tested.scores[tested.is_right], tested.labels[tested.is_right], 0.0
     for boost in CORRECTION_BOOSTS if len(labels) else ():
         if ((scores + boost * correction).argmax(1) != labels).any():
             break

@@ -16,6 +16,10 @@ class OutOfFold(NamedTuple):
     labels: np.ndarray
     folds: np.ndarray
 
+    @property
+    def is_right(self) -> np.ndarray:
+        return self.scores.argmax(1) == self.labels
+
 
 def scene_folds(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Cluster by Ward's rule, whatever the label, so that near-duplicates share a fold.
@@ -57,7 +61,7 @@ def out_of_fold(
     """Take each fold out of the means and the covariance by Woodbury's identity, and score it.
 
     The images must be in `statistics`. One whose fold holds its whole class stays in, unscored.
-    There is a result for each way of folding, and a second way costs little.
+    There is a result for each way of folding, all of the same images.
     """
     linear, counts = discriminant.linear, statistics.counts
     residuals = statistics.means[labels]
@@ -68,7 +72,7 @@ def out_of_fold(
     in_fold = toward_means + linear.scores(statistics.means)[labels]
     in_fold -= discriminant.small_sample_correction(counts)
 
-    def scored(folds: np.ndarray) -> OutOfFold:
+    def scored(folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, is_scored = in_fold.copy(), np.zeros(len(labels), bool)
         for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
@@ -84,6 +88,9 @@ def out_of_fold(
             scores[rows] += toward_images.T @ (update - pull) - lengthening / 2
             scores[rows] += discriminant.small_sample_correction(left)
             is_scored[rows] = True
-        return OutOfFold(scores[is_scored], labels[is_scored], folds[is_scored])
+        return scores, is_scored
 
-    return [scored(folds) for folds in foldings]
+    results, masks = zip(*map(scored, foldings), strict=True)
+    kept = np.all(masks, 0)
+    pairs = zip(results, foldings, strict=True)
+    return [OutOfFold(scores[kept], labels[kept], folds[kept]) for scores, folds in pairs]

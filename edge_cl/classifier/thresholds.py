@@ -9,7 +9,7 @@ from edge_cl.classifier.cross_validation import OutOfFold
 from edge_cl.classifier.discriminant import Linear
 from edge_cl.classifier.readout import absent
 from edge_cl.classifier.statistics import Statistics
-from edge_cl.classifier.validation import Validated
+from edge_cl.classifier.validation import Trial, Validated
 from edge_cl.samples import Samples
 from edge_cl.settings import USUAL_REJECT_RATE
 
@@ -43,14 +43,12 @@ class Familiar:
 
 def fit(statistics: Statistics, sample: Samples, validated: Validated, rate: float) -> Familiar:
     blend, cosines = validated.blend, _cosines(statistics, sample, validated.folds)
-    gram = novelty.gram_of(blend.linear, statistics.means)
-    axes = novelty.axes_of(gram)
+    axes = novelty.axes_of(validated.whole.gram)
     if not axes.size:  # One class, so the cosine has the whole rate, once it can be measured.
         return Familiar(float(np.quantile(cosines, rate)) if rate * len(cosines) >= 1 else 1.0)
     is_measured = COSINE_PART * rate * len(cosines) >= 1
     threshold = float(np.quantile(cosines, COSINE_PART * rate)) if is_measured else 1.0
-    correction = blend.small_sample_correction(statistics.counts)
-    limit = _limit(validated, gram, correction, rate)
+    limit, correction = _limit(validated.whole, validated.alone, rate), validated.whole.correction
     weights = blend.linear.weights @ (axes / np.float32(limit**0.5))
     place = Linear(weights, -statistics.means.mean(0) @ weights)
     return Familiar(
@@ -58,20 +56,19 @@ def fit(statistics: Statistics, sample: Samples, validated: Validated, rate: flo
     )
 
 
-def _limit(validated: Validated, gram: np.ndarray, correction: np.ndarray, rate: float) -> float:
-    def furthest(tested: OutOfFold, gram: np.ndarray, correction: np.ndarray) -> float:
-        distances = novelty.squared_distances(tested.scores, gram, correction)
+def _limit(whole: Trial, alone: Trial, rate: float) -> float:
+    def furthest(trial: Trial, tested: OutOfFold) -> float:
+        distances = novelty.squared_distances(tested.scores, trial.gram, trial.correction)
         return float(np.quantile(distances, 1 - rate, method="higher"))
 
-    if not (images := len(validated.tested.labels)):
+    if not (images := len(whole.by_image.labels)):
         return UNTESTED_LIMIT
-    limit = furthest(validated.tested, gram, correction)
-    if (alone := validated.alone) and len(alone.by_scene.labels):
-        new, known = (
-            furthest(each, alone.gram, alone.correction)
-            for each in (alone.by_scene, alone.by_image)
-        )
-        limit += max(new - known, 0)  # What the rest of their scenes did for the tested images.
+    limit = furthest(whole, whole.by_image)
+    if weight := alone.scenes_matter:
+        # The whole model has seen the rest of each scene, and that of the sample has seen little.
+        new_scene = furthest(alone, alone.by_scene)
+        in_whole = furthest(whole, whole.by_scene) + new_scene - furthest(alone, alone.by_image)
+        limit += weight**2 * max((new_scene + in_whole) / 2 - limit, 0)
     limit *= max(1 / (rate * (images + 1)), 1) ** TAIL_POWER
     return max(limit, LEAST_USUAL_LIMIT * min(USUAL_REJECT_RATE / rate, 1))
 

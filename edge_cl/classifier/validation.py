@@ -21,46 +21,47 @@ TYPICAL_IMAGES, WRONG_IMAGES = 2, 0.2
 TELLING_LOSS = 0.2
 
 
+class Trial(NamedTuple):
+    """The sample's scores by one model, without each image's scene and without just that image."""
+
+    by_scene: OutOfFold
+    by_image: OutOfFold
+    gram: np.ndarray
+    correction: np.ndarray
+
+    @property
+    def scenes_matter(self) -> float:
+        """From 0 to 1: how far the images are right only because their like were taught."""
+        helped = self.by_image.is_right.sum() - self.by_scene.is_right.sum()
+        return float(np.clip(helped / max(len(self.by_scene.labels), 1) / TELLING_LOSS, 0, 1))
+
+
 class Validated(NamedTuple):
     blend: Blend
     grid_share: float
     boost: np.ndarray  # A further bias for each class.
     inverse_temperature: float
     folds: np.ndarray
-    # The sample, scored by the whole model without each fold. If it is only a part of the images,
-    # the rest of a fold's scenes still help there, so `alone` has it scored by itself too.
-    tested: OutOfFold
-    alone: "Alone | None"
+    whole: Trial
+    # If the sample is only a part of the images, the rest of a scene still helps in the whole
+    # model. So this is a model of the sample alone, which numbers only the classes that it has.
+    alone: Trial
+    sampled_classes: np.ndarray
 
     def accuracy(self, gain: float) -> np.ndarray:
         """Of each class on new images, or NaN where too few were tested. `gain` is the top's."""
-        classes, tested = len(self.boost), self.tested
-        right = _right_by_class(tested._replace(scores=tested.scores + self.boost), classes)
+        classes, tested, alone = len(self.boost), self.whole.by_image, self.alone
+        is_right = tested._replace(scores=tested.scores + self.boost).is_right
         images = np.bincount(tested.labels, minlength=classes)
-        if self.alone:
-            helped = self.alone.helped_by_own_scene(classes)
-            telling = np.clip(helped.sum() / max(images.sum(), 1) / TELLING_LOSS, 0, 1)
-            right = (right - telling * helped).clip(0, images)
+        right = np.bincount(tested.labels, is_right, classes).astype(float)
+        helped = alone.by_image.is_right.astype(float) - alone.by_scene.is_right
+        helped = np.bincount(self.sampled_classes[alone.by_scene.labels], helped, classes)
+        right = (right - alone.scenes_matter * helped).clip(0, images)
         wrong = images - right
-        right = right + wrong * min(gain * images.sum() / max(wrong.sum(), 1), 0.5)
+        right += wrong * min(gain * images.sum() / max(wrong.sum(), 1), 0.5)
         overall = right.sum() / max(images.sum(), 1)
         estimate = (right + TYPICAL_IMAGES * overall) / (images + TYPICAL_IMAGES + WRONG_IMAGES)
         return np.where((images >= FEWEST_TO_ESTIMATE) & (classes > 1), estimate, np.nan)
-
-
-class Alone(NamedTuple):
-    classes: np.ndarray  # The ids of those in the sample. The labels below count among these.
-    by_scene: OutOfFold
-    by_image: OutOfFold
-    gram: np.ndarray
-    correction: np.ndarray
-
-    def helped_by_own_scene(self, classes: int) -> np.ndarray:
-        """How many images of each class are right only while their scene has been taught."""
-        helped, count = np.zeros(classes), len(self.classes)
-        helped[self.classes] = _right_by_class(self.by_image, count)
-        helped[self.classes] -= _right_by_class(self.by_scene, count)
-        return helped
 
 
 def validate(statistics: Statistics, sample: Samples) -> Validated:
@@ -68,29 +69,29 @@ def validate(statistics: Statistics, sample: Samples) -> Validated:
     features = sample.get("features", statistics.means[:0])
     labels, spans = sample.get("label", np.empty(0, int)), statistics.spans
     folds = scene_folds(features[:, spans[-1]], labels)
-    alone, ceiling = None, np.inf
-    if len(np.unique(labels)) < len(labels) < statistics.counts.sum():
-        by_block = [_among_themselves(features[:, span], labels, folds) for span in spans]
-        shares = _shares([each.by_scene for each in by_block])
-        alone = by_block[0]._replace(
-            by_scene=_mixed([each.by_scene for each in by_block], shares),
-            by_image=_mixed([each.by_image for each in by_block], shares),
-            gram=np.average([each.gram for each in by_block], 0, shares),
-            correction=np.average([each.correction for each in by_block], 0, shares),
-        )
+
+    def trials(blend: Blend) -> list[Trial]:
+        return [
+            _trial(discriminant, statistics.block(span), features[:, span], labels, folds)
+            for span, _, discriminant in blend.parts
+        ]
+
+    classes, renumbered = np.unique(labels, return_inverse=True)
+    if len(classes) < len(labels) < statistics.counts.sum():
+        by_block = [_among_themselves(features[:, span], renumbered, folds) for span in spans]
+        blend = Blend(statistics, shares := _shares(by_block))
+        alone, whole = _mixed(by_block, shares), _mixed(trials(blend), blend.shares)
         ceiling = calibration.inverse_temperature(alone.by_scene)
-        blend = Blend(statistics, shares)
-        tested = scored_without(blend, statistics, features, labels, folds)
     else:
         blend = Blend(statistics, [1.0] * len(spans))
-        each = _by_part(blend, statistics, features, labels, folds)
-        shares = _shares(each)
-        blend.reshare(statistics, shares)
-        tested = _mixed(each, shares)
-    correction = blend.small_sample_correction(statistics.counts)
-    boost = calibration.correction_boost(tested, correction)
+        by_block, classes, ceiling = trials(blend), np.arange(len(statistics.means)), np.inf
+        blend.reshare(statistics, shares := _shares(by_block))
+        alone = whole = _mixed(by_block, shares)
+    tested = whole.by_scene
+    boost = calibration.correction_boost(tested, whole.correction)
     fitted = calibration.inverse_temperature(tested._replace(scores=tested.scores + boost))
-    return Validated(blend, 1 - shares[-1], boost, min(fitted, ceiling), folds, tested, alone)
+    factor = min(fitted, ceiling)
+    return Validated(blend, 1 - shares[-1], boost, factor, folds, whole, alone, classes)
 
 
 def scored_without(
@@ -101,46 +102,47 @@ def scored_without(
     folds: np.ndarray,
 ) -> OutOfFold:
     """Score these images of `statistics`, each by the blend as it would be without its fold."""
-    each = _by_part(blend, statistics, features, labels, folds)
-    return _mixed(each, [part.share for part in blend.parts])
+    each = [
+        out_of_fold(discriminant, statistics.block(span), features[:, span], labels, folds)[0]
+        for span, _, discriminant in blend.parts
+    ]
+    return each[0]._replace(scores=_weighted([part.scores for part in each], blend.shares))
 
 
-def _by_part(
-    blend: Blend,
+def _trial(
+    discriminant: Discriminant,
     statistics: Statistics,
     features: np.ndarray,
     labels: np.ndarray,
     folds: np.ndarray,
-) -> list[OutOfFold]:
-    return [
-        out_of_fold(discriminant, statistics.block(span), features[:, span], labels, folds)[0]
-        for span, _, discriminant in blend.parts
-    ]
-
-
-def _among_themselves(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Alone:
-    classes, labels = np.unique(labels, return_inverse=True)
-    statistics = Statistics.of(features, labels)
-    discriminant, statistics = Discriminant(statistics), statistics.means_only()
+) -> Trial:
     singly = np.arange(len(labels))
     by_scene, by_image = out_of_fold(discriminant, statistics, features, labels, folds, singly)
     gram = gram_of(discriminant.linear, statistics.means)
-    correction = discriminant.small_sample_correction(statistics.counts)
-    return Alone(classes, by_scene, by_image, gram, correction)
+    return Trial(by_scene, by_image, gram, discriminant.small_sample_correction(statistics.counts))
 
 
-def _shares(by_block: list[OutOfFold]) -> list[float]:
+def _among_themselves(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> Trial:
+    statistics = Statistics.of(features, labels)
+    discriminant, statistics = Discriminant(statistics), statistics.means_only()
+    return _trial(discriminant, statistics, features, labels, folds)
+
+
+def _shares(by_block: list[Trial]) -> list[float]:
     if len(by_block) == 1:
         return [1.0]
-    grid = calibration.grid_share(*by_block)
+    grid = calibration.grid_share(*(trial.by_scene for trial in by_block))
     return [grid, 1 - grid]
 
 
-def _mixed(each: list[OutOfFold], shares: list[float]) -> OutOfFold:
-    scores = [np.float32(share) * part.scores for part, share in zip(each, shares, strict=True)]
-    return each[0]._replace(scores=np.sum(scores, 0))
+def _mixed(trials: list[Trial], shares: list[float]) -> Trial:
+    by_scene, by_image, grams, corrections = map(list, zip(*trials, strict=True))
+    scene, image = (
+        each[0]._replace(scores=_weighted([part.scores for part in each], shares))
+        for each in (by_scene, by_image)
+    )
+    return Trial(scene, image, _weighted(grams, shares), _weighted(corrections, shares))
 
 
-def _right_by_class(tested: OutOfFold, classes: int) -> np.ndarray:
-    is_right = tested.scores.argmax(1) == tested.labels
-    return np.bincount(tested.labels[is_right], minlength=classes)
+def _weighted(arrays: list[np.ndarray], shares: list[float]) -> np.ndarray:
+    return np.tensordot(np.array(shares, np.float32), arrays, 1)

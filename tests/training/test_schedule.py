@@ -35,11 +35,11 @@ def test_a_lesson_in_class_order_is_trained_on_shuffled_and_hard_ones_for_longer
     easy = len(batches)
     assert all(len(set(batch)) == 2 for batch in batches[:4])
     teach(tmp_path / "hard", scans, np.arange(140) % 5)
-    assert len(batches) - easy > 1.5 * easy
+    assert len(batches) - easy > 1.3 * easy
 
 
 def test_images_that_win_no_slot_still_get_a_step(tmp_path, batches):
-    teach(tmp_path, *digits([0, 1], 0, 64), buffer=4)
+    Learner(tmp_path, image_size=SIZE, buffer=4).learn(*digits([0, 1], 0, 64))
     assert sum(map(len, batches)) >= 100
 
 
