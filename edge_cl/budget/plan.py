@@ -32,7 +32,11 @@ class Plan:
         """Options under which a second plan, whatever it times, makes the same model."""
         spec, method = self.spec, self.settings.method
         return replace(
-            options, method=method, backbone=spec.name, image_size=spec.image_size, depth=spec.depth
+            options,
+            method=method,
+            backbone=spec.name,
+            image_size=spec.image_size,
+            depth=spec.depth or None,
         )
 
     def facts(self) -> Facts:

@@ -15,6 +15,7 @@ from edge_cl.model.top import Top
 from edge_cl.settings import Options
 from edge_cl.sources.item import Item
 from edge_cl.store.folder import ModelFolder
+from edge_cl.store.regions import Region
 from edge_cl.store.schema import Role
 from edge_cl.store.snapshot import Snapshot
 from edge_cl.system import process_memory
@@ -63,6 +64,9 @@ class Opener:
         if like := like or self._like():
             like = replace(like, facts=replace(like.facts, classes={}))
         plan = self.plan(items, like)
+        if not self._options.crop and (crop := Region.read(folder.root).crop):
+            # It was drawn on the page of `run`, before any lesson.
+            plan = replace(plan, settings=replace(plan.settings, crop=crop))
         if like:
             backbone = like.read(Role.BACKBONE)
             top = untrained(like.read(Role.TOP), like) if plan.settings.traits.trains else b""
