@@ -7,7 +7,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 from edge_cl.errors import EdgeCLError
-from edge_cl.evaluation.report import Evaluation
+from edge_cl.evaluation.inspection import Inspection
+from edge_cl.evaluation.report import Evaluation, Mistake
 from edge_cl.export.report import ExportReport
 from edge_cl.labelling.reports import Audited, Suggestion
 from edge_cl.learner import Learner
@@ -24,9 +25,11 @@ __all__ = [
     "ExportReport",
     "Forgotten",
     "ForgottenImages",
+    "Inspection",
     "Learner",
     "LessonReport",
     "Merged",
+    "Mistake",
     "Prediction",
     "ProfileReport",
     "Renamed",

@@ -20,6 +20,7 @@ WIDE_IMAGE_SIZES = {"mobilenetv3-l": 320}
 FROM_SCRATCH, FROM_SCRATCH_IMAGE_SIZE = "reduced-resnet-18", 32
 SMALL_NET = "small-net"
 UNTRAINED = (FROM_SCRATCH, SMALL_NET)
+INSPECTING_BACKBONE, INSPECTING_IMAGE_SIZE = "dinov2-s", 280
 SMALLEST_IMAGE_SIZE, LARGEST_IMAGE_SIZE = 32, 1024
 
 
@@ -42,12 +43,13 @@ class Holds(Enum):
 
     FEATURES = "statistics and features; no latents and no pictures"
     LATENTS = "statistics, features and 8-bit latents; no pictures"
+    PATCHES = "the features of some patches of its images; no pictures"
     PICTURES = "the pictures in its buffer, at the network's input size"
 
 
 @dataclass(frozen=True)
 class Method:
-    file: str  # In model/methods, with the method's trainer and read-out.
+    file: str  # In model/methods, which supplies the method's parts.
     holds: Holds
     backbone: str  # The default.
     retrieval: str | None = None  # Where the method allows no other.
@@ -57,7 +59,16 @@ class Method:
 
     @property
     def trains(self) -> bool:
-        return self.holds is not Holds.FEATURES
+        return self.holds in (Holds.LATENTS, Holds.PICTURES)
+
+    @property
+    def inspects(self) -> bool:
+        """Whether it learns good parts patch by patch, and says where an image differs."""
+        return self.holds is Holds.PATCHES
+
+    @property
+    def has_statistics(self) -> bool:
+        return not (self.steps_on_arrival or self.inspects)
 
     @property
     def holds_latents(self) -> bool:
@@ -74,12 +85,14 @@ METHODS = {
     "adapt": Method("adapt", Holds.LATENTS, DEFAULT_BACKBONE),
     "frozen": Method("frozen", Holds.FEATURES, DEFAULT_BACKBONE),
     "scratch": Method("scratch", Holds.PICTURES, SMALL_NET, "uniform"),
+    "inspect": Method("inspect", Holds.PATCHES, INSPECTING_BACKBONE),
     "er": Method("published", Holds.PICTURES, FROM_SCRATCH, "uniform", True, 32),
     "mir": Method("published", Holds.PICTURES, FROM_SCRATCH, "mir", True, 40),
     "aser": Method("published", Holds.PICTURES, FROM_SCRATCH, "aser", True, 40),
     "scr": Method("published", Holds.PICTURES, FROM_SCRATCH, "uniform", True, 160),
 }
-DEFAULT_METHOD, LIGHTEST_METHOD = "adapt", "frozen"
+DEFAULT_METHOD, LIGHTEST_METHOD, INSPECTING_METHOD = "adapt", "frozen", "inspect"
+GOOD_LABEL, DEFECT_LABEL = "good", "defect"  # For images that are inspected, and have no other.
 
 
 def methods_that(test: Callable[[Method], bool]) -> list[str]:
@@ -90,7 +103,7 @@ def methods_that(test: Callable[[Method], bool]) -> list[str]:
 class BackboneSpec:
     name: str  # As `canonical` returns it.
     image_size: int
-    depth: int  # Blocks above the cut.
+    depth: int  # Blocks above the cut; 0 for one that gives patches, and has nothing to train.
 
     @property
     def folder(self) -> Path | None:
@@ -126,6 +139,7 @@ class Footprint:
     top_flops: int
     window_share: float = 1.0  # How much of a latent the top sees in training; 0 if unmeasured.
     grid: int = 0  # How many of the first features say where things are.
+    patches: int = 0  # Of an image, where they are the latent. Each has all the features.
 
     @property
     def replayed_for_each(self) -> int:

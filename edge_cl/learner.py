@@ -10,8 +10,10 @@ from typing import Any
 
 from edge_cl.budget.answering import compute_for_answers
 from edge_cl.budget.profiles import load_profile
-from edge_cl.catalogue import PRECISIONS, TARGETS
+from edge_cl.catalogue import DEFECT_LABEL, GOOD_LABEL, PRECISIONS, TARGETS
 from edge_cl.errors import BusyError, EdgeCLError
+from edge_cl.evaluation.contact_sheet import check_sheet_target
+from edge_cl.evaluation.heatmaps import HeatmapFolder
 from edge_cl.evaluation.report import Evaluation, check_plot_target
 from edge_cl.export.report import ExportFormat, ExportReport
 from edge_cl.labelling.auditing import audit
@@ -29,7 +31,7 @@ from edge_cl.model.writer import Writer
 from edge_cl.profiling.profiler import profile
 from edge_cl.profiling.report import ProfileReport
 from edge_cl.profiling.sweep import sweep
-from edge_cl.settings import Options, check_choice
+from edge_cl.settings import Options, check_choice, method_of
 from edge_cl.sources.crop import parse_crop
 from edge_cl.sources.gather import Source, gather, gather_labelled
 from edge_cl.sources.item import Item, split_unlabelled
@@ -54,6 +56,7 @@ class Learner:
         path: str | os.PathLike[str] | None = None,
         *,
         method: str | None = None,
+        inspect: bool = False,
         retrieval: str | None = None,
         backbone: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
@@ -73,7 +76,7 @@ class Learner:
     ) -> None:
         self.path = None if path is None else Path(path).absolute()
         self._options = Options(
-            method=method,
+            method=method_of(method, inspect=inspect),
             retrieval=retrieval,
             backbone=None if backbone is None else os.fspath(backbone),
             image_size=image_size,
@@ -110,32 +113,51 @@ class Learner:
         return Writer(self._folder, self._options, progress=self._progress)
 
     def learn(
-        self, source: Source, label: object = None, *, order: str = "shuffled"
+        self, source: Source, label: object = None, *, order: str = "shuffled", defect: bool = False
     ) -> LessonReport:
-        """Learn and save. `label` is one for all images, or a list with one for each."""
+        """Learn and save. `label` is one for all images, or a list with one for each.
+
+        For a model that inspects, `defect` says that the labels name defects.
+        """
         started = time.perf_counter()
         check_choice("order", order, ORDERS)
-        items = gather_labelled(source, label)
+        usual = DEFECT_LABEL if defect else self._good_label() if label is None else None
+        items = gather_labelled(source, label, usual)
+        items = [item._replace(defect=True) for item in items] if defect else items
         report: LessonReport = self._change("learn", items=items, order=order)
         report.seconds = time.perf_counter() - started
         return report
 
-    def predict(self, source: Source, top: int = 1) -> list[Prediction]:
-        """One prediction for each image, in order."""
-        return list(self.predictions(source, top))
+    def predict(
+        self, source: Source, top: int = 1, *, heatmaps: str | os.PathLike[str] | None = None
+    ) -> list[Prediction]:
+        """One prediction for each image, in order. `heatmaps` is a folder to draw them in."""
+        return list(self.predictions(source, top, heatmaps=heatmaps))
 
-    def predictions(self, source: Source, top: int = 1) -> Iterator[Prediction]:
+    def predictions(
+        self, source: Source, top: int = 1, *, heatmaps: str | os.PathLike[str] | None = None
+    ) -> Iterator[Prediction]:
         """As `predict`, but each as soon as it is ready."""
         if top < 1:
             raise EdgeCLError(f"The number of labels to show must be at least 1, not {top}.")
         items = gather(source)
-        return self._answer(self._current_predictor(len(items)), items, top, "Predicting")
+        predictor = self._current_predictor(len(items))
+        answers = self._answer(predictor, items, top, "Predicting")
+        if heatmaps is None:
+            return answers
+        return map(HeatmapFolder(Path(heatmaps), predictor).draw, items, answers)
 
-    def evaluate(self, source: Source, label: object = None) -> Evaluation:
-        items, skipped = split_unlabelled(gather_labelled(source, label))
+    def evaluate(
+        self, source: Source, label: object = None, *, sheet: str | os.PathLike[str] | None = None
+    ) -> Evaluation:
+        """`sheet` is a file to draw the mistakes in."""
+        items, sheet = gather_labelled(source, label), None if sheet is None else Path(sheet)
+        if sheet:
+            check_sheet_target(sheet, items)
+        items, skipped = split_unlabelled(items)
         predictor = self._current_predictor(len(items))
         answers = self._answer(predictor, items, 1, "Evaluating")
-        return Evaluation.of(zip(items, answers, strict=True), predictor.labels, skipped)
+        return Evaluation.of(zip(items, answers, strict=True), predictor, skipped, sheet)
 
     def suggest(
         self,
@@ -280,6 +302,17 @@ class Learner:
 
     def status(self) -> Status:
         return self._reader.folder().open(Status.of)
+
+    def _good_label(self) -> str | None:
+        """What a model that inspects takes unlabelled images for. Among products it cannot tell."""
+        is_new = not self._folder.holds_model()
+        if is_new and not self._options.like:
+            return GOOD_LABEL if self._options.traits.inspects else None
+        folder = ModelFolder(Path(str(self._options.like))) if is_new else self._folder
+        facts = folder.open(lambda stored: stored.facts)
+        self._options.check_against(facts.settings)
+        products = [GOOD_LABEL] if is_new else list(facts.classes.keys() - facts.defects)
+        return products[0] if facts.settings.traits.inspects and len(products) == 1 else None
 
     def _unload(self) -> None:
         """For work that takes the whole budget for itself."""

@@ -8,6 +8,7 @@ A sample on its way into a model has these columns, and each table keeps those t
     features  the backbone's pooled outputs
     latent    8 bits for each value at the backbone's cut, or the picture itself
     scale     what turns those into floats
+    defect    for a model that inspects, whether its label names a defect
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,6 +33,11 @@ def join(parts: Sequence[Samples]) -> Samples:
     parts = [part for part in parts if part]
     names = parts[0] if parts else ()
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+
+def marked(rows: Samples) -> Samples:
+    """As images of a defect."""
+    return rows | {"defect": np.ones(count(rows), bool)}
 
 
 def relabelled(rows: Samples, new_ids: np.ndarray) -> Samples:

@@ -119,6 +119,8 @@ class Options:
         self._check_replay_options(self.method)
         if self.method and self.backbone in catalogue.UNTRAINED and not self.traits.holds_pictures:
             raise EdgeCLError(f"The method {self.method} needs a pretrained backbone.")
+        if self.traits.inspects and self.depth:
+            raise EdgeCLError("--inspect trains no blocks. Leave --depth out.")
         backbones = {self.backbone, self.traits.backbone}
         if (
             self.method
@@ -136,6 +138,11 @@ class Options:
         return METHODS[self.method or DEFAULT_METHOD]
 
     def check_against(self, stored: Settings) -> None:
+        if self.traits.inspects and not stored.traits.inspects:
+            raise EdgeCLError(
+                "This model tells classes apart, and cannot become one that inspects. Leave "
+                "--inspect out, or name a new MODEL folder."
+            )
         backbone = self.backbone and catalogue.public_name(self.backbone)
         # A backbone's folder may be gone by now; the model has its own copy.
         if self.backbone and backbone != stored.backbone:
@@ -168,6 +175,13 @@ class Options:
                 f"The {method} method does not replay, so it takes no --retrieval or --buffer. "
                 f"Leave them out, or use --method {DEFAULT_METHOD}."
             )
+
+
+def method_of(method: str | None, *, inspect: bool) -> str | None:
+    """--inspect is short for a method."""
+    if inspect and method not in (None, catalogue.INSPECTING_METHOD):
+        raise EdgeCLError(f"--inspect is a method of its own. Leave out --method {method}.")
+    return catalogue.INSPECTING_METHOD if inspect else method
 
 
 def scratch_updates(replayed: int) -> tuple[int, int]:

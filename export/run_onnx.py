@@ -39,25 +39,44 @@ GAMMAS, PQ, HLG = {4: 2.2, 5: 2.8, 8: 1}, 16, 18
 
 def prepare(path, metadata):
     """The model's input for one file: upright uint8 sRGB of shape (S, S, 3)."""
+    return read(path, metadata)[0]
+
+
+def read(path, metadata):
+    """The model's input, and the width and height of the upright picture."""
     size, crop = int(metadata["image_size"]), metadata.get("crop")
     with Path(path).open("rb") as file, Image.open(file, formats=FORMATS) as stored:
         if stored.width * stored.height > PIXEL_LIMIT:
             raise ValueError("it has more than 120 megapixels")
         if stored.format in ("JPEG", "MPO"):  # Decode at a reduced size.
-            image, box = stored, region(stored, crop)
+            image, box, whole = stored, region(stored, crop), stored.size
             wanted = [math.ceil(size / (box[axis + 2] - box[axis])) for axis in (0, 1)]
             extent = image.draft(None, wanted)[1][2:]
         else:
             image = in_8_bits(stored, int(metadata.get("white_level", 0)))
-            box, extent = region(image, crop), image.size
+            box, extent, whole = region(image, crop), image.size, image.size
         box = [share * length for share, length in zip(box, extent * 2, strict=True)]
         fitted = resized(image, box, size, metadata.get("fit", "centre"))
         fitted.info = {}
         fitted.getexif()[ORIENTATION] = image.getexif().get(ORIENTATION, 1)
+    whole = whole[::-1] if fitted.getexif()[ORIENTATION] in (5, 6, 7, 8) else whole
     fitted = ImageOps.exif_transpose(fitted)
     if fitted.mode == "RGBA":
         fitted = Image.alpha_composite(Image.new("RGBA", fitted.size, "white"), fitted)
-    return np.asarray(ImageOps.pad(in_srgb(fitted, stored.info), (size, size), color=(128,) * 3))
+    square = ImageOps.pad(in_srgb(fitted, stored.info), (size, size), color=(128,) * 3)
+    return np.asarray(square), whole
+
+
+def in_source(box, whole, metadata):
+    """Move the output `box` from the input's pixels to those of the upright picture."""
+    numbers = np.array(metadata.get("crop", "0,0,1,1").split(","), float)
+    origin, extent = numbers.reshape(2, 2) * (1 if numbers.max() > 1 else np.array(whole))
+    seen = {"stretch": extent, "pad": extent.max(), "centre": extent.min()}[metadata["fit"]]
+    shares = np.array([box[:2], box[:2] + box[2:]], float) / int(metadata["image_size"])
+    start, end = np.rint(origin + (extent - seen) / 2 + shares * seen)
+    first, last = np.rint([origin, origin + extent])
+    start = start.clip(first, last - 1)
+    return [int(length) for length in (*start, *(end.clip(start + 1, last) - start))]
 
 
 def region(image, crop):
@@ -222,7 +241,7 @@ def main(model, paths):
     answered = False
     for path in paths:
         try:
-            image = prepare(path, metadata)[None]
+            image, whole = read(path, metadata)
         except Exception as error:  # Decoders meet damage with errors of every kind.
             reason = str(error)
             if isinstance(error, Image.UnidentifiedImageError):
@@ -230,8 +249,10 @@ def main(model, paths):
                 reason += "" if "HEIF" in FORMATS else " (HEIC needs `pip install pillow-heif`)"
             print(printable(f"Skipped {path}: {reason}"), file=sys.stderr)
             continue
-        (probabilities,), (unknown,) = session.run(["probabilities", "unknown"], {"image": image})
+        (probabilities,), (unknown,), _, *located = session.run(None, {"image": image[None]})
         label, mark = labels[probabilities.argmax()], "\tunknown" if unknown else ""
+        if unknown and located:  # From a model that inspects.
+            mark += "\t" + ",".join(map(str, in_source(located[0][0], whole, metadata)))
         print(f"{printable(path)}\t{printable(label)}\t{probabilities.max():.1%}{mark}")
         answered = True
     if not answered:

@@ -103,9 +103,10 @@ def test_contract(name, check):
 
 @pytest.mark.parametrize("name", catalogue.METHODS)
 def test_every_method_of_the_catalogue_is_enrolled_and_can_be_stored(name, tmp_path):
-    assert name in RECIPES
+    assert name in RECIPES or catalogue.METHODS[name].inspects  # `bench` compares classifiers.
+    backbone = catalogue.DEFAULT_BACKBONE if catalogue.METHODS[name].inspects else None
     for classes in ([0, 1], [2]):  # A new `Learner` loads the folder.
-        learner = Learner(tmp_path, method=name, image_size=32, device="cpu")
+        learner = Learner(tmp_path, method=name, backbone=backbone, image_size=32, device="cpu")
         learner.learn(*toy(np.resize(classes, 10), classes[0]))
     assert learner.rename("2", "1").images == 15
     assert learner.learn(toy([0], 0)[0], "1").corrected == 1

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 
 import numpy as np
+import parts
 import pytest
 from broker import PASSWORD, Broker
 from PIL import Image
@@ -154,6 +155,27 @@ def unlabelled_photos(folder, follow_guide):
     assert "Forgot 1 image." in printed["Take an image back"]
     assert sum(Learner(folder / "shop").status().classes.values()) == 24
     assert len(re.findall(r"^photos/(\w+)-\d+\.png\t\1\t", printed["Label the rest"], re.M)) >= 54
+
+
+def finding_defects(folder, follow_guide):
+    parts.write(folder / "good", parts.parts(range(8)))
+    parts.write(folder / "test/good", parts.parts(range(8, 10)))
+    parts.write(folder / "test/hole", [parts.flawed(10), parts.flawed(11, at=(60, 100))])
+    parts.write(folder / "holes", [parts.flawed(12, at=(100, 80))])
+    parts.write(folder / "tiles", parts.parts(range(2), "tile"))
+    parts.flawed(13, "scratch").save(folder / "stamped.png")
+
+    printed = follow_guide()
+
+    boxes = re.findall(r"\tunknown\t([\d,]+)$", printed["Inspect"], re.M)
+    assert len(boxes) == len(list(folder.glob("maps/*"))) == 3
+    assert parts.holds(map(int, boxes[0].split(",")), (170, 50))
+    assert "Caught: 100.0% of 2 defects" in printed["Measure it"]
+    assert "False alarms: 0.0% of 2 good images\nAUROC: 100.0%" in printed["Measure it"]
+    assert "unknown" not in printed["End a false alarm"]
+    assert len(re.findall(r"\thole\t\S+\tunknown\t", printed["Name a defect"])) == 2
+    assert re.search("^Defects +hole$", printed["Add a product"], re.M)
+    assert Learner(folder / "line").status().classes == {"good": 9, "hole": 1, "tile": 2}
 
 
 def home_assistant(folder, follow_guide):

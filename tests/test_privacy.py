@@ -73,7 +73,10 @@ def has_run_like(values, row):
 def test_only_a_model_that_says_so_holds_pictures_and_none_holds_file_names(method, tmp_path):
     rng, size = np.random.default_rng(0), 32 if METHODS[method].holds_pictures else SIZE
     watermark = 20 + 3 * rng.permutation(size).astype(np.uint8)
-    learner = Learner(tmp_path / "model", method=method, image_size=size, device="cpu")
+    backbone = "mobilenetv3-l" if METHODS[method].inspects else None
+    learner = Learner(
+        tmp_path / "model", method=method, backbone=backbone, image_size=size, device="cpu"
+    )
     # A lesson that trains, and then one that is too small to.
     for lesson, images in (("large", 10 if METHODS[method].steps_on_arrival else 35), ("small", 1)):
         scans, labels = digits([0, 1], images, 2 * images)

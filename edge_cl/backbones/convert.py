@@ -13,6 +13,7 @@ import torch
 
 from edge_cl.backbones import graphs
 from edge_cl.backbones.cache import Converted
+from edge_cl.backbones.patches import PatchTapped, patches_in
 from edge_cl.backbones.reduced_resnet import ReducedResNet
 from edge_cl.backbones.runtime import Session
 from edge_cl.backbones.small_net import SmallNet
@@ -39,14 +40,14 @@ def convert(spec: BackboneSpec) -> tuple[onnx.ModelProto, onnx.ModelProto, int]:
     pretrained = load_pretrained(spec)
     example = torch.zeros((2, spec.image_size, spec.image_size, 3), dtype=torch.uint8)
     try:
-        tapped = Tapped(pretrained).eval()
+        tapped = (Tapped if spec.depth else PatchTapped)(pretrained).eval()
         whole = trace(tapped, example, "image", ["features", "embedding"])
     except (RuntimeError, AssertionError, AttributeError) as error:
         raise EdgeCLError(
             f"The backbone {spec.name} cannot be converted at {spec.image_size} px: {error}"
         ) from error
     graph = whole.graph
-    cuts = graphs.block_inputs(graph, "embedding")
+    cuts = graphs.block_inputs(graph, "embedding") if spec.depth else [patches_in(graph)]
     if len(cuts) < spec.depth:
         raise EdgeCLError(
             f"The backbone {spec.name} has fewer than {spec.depth} blocks to train. "
@@ -66,7 +67,9 @@ def convert_into(spec: dict[str, Any], folder: str) -> None:
     wanted = BackboneSpec(**spec)
     backbone, top, grid = convert(wanted)
     image = np.zeros((1, wanted.image_size, wanted.image_size, 3), np.uint8)
-    footprint = json.dumps(asdict(survey(backbone, top, image)) | {"grid": grid}).encode()
+    _, places, *_ = backbone.graph.output[1].type.tensor_type.shape.dim
+    counts = {"grid": grid} if wanted.depth else {"patches": places.dim_value}
+    footprint = json.dumps(asdict(survey(backbone, top, image)) | counts).encode()
     Path(folder).mkdir(exist_ok=True)
     contents = (backbone.SerializeToString(), top.SerializeToString(), footprint)
     for path, content in zip(Converted.at(Path(folder)), contents, strict=True):

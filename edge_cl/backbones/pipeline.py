@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from edge_cl.errors import UnreadableImageError
 from edge_cl.samples import Samples, batched, join, take
 from edge_cl.settings import Preprocessing
-from edge_cl.sources.item import Item, load
+from edge_cl.sources.item import Item, load_square
 from edge_cl.system.compute import Compute
 from edge_cl.system.timing import stage
 
@@ -48,15 +48,17 @@ def process(
     """Yield an outcome for each item, in order. `transform` takes uint8 (N, size, size, 3).
 
     It runs on the workers for a CPU, and in batches for a GPU. Sample ids in `known` skip it.
+    Its rows get the column `source`, the width and height of the upright picture.
     """
 
     def read(item: Item) -> Outcome:
         try:
             with stage("decode"):
-                sample_id, pixels = load(item, preprocessing, compute.decoding, known)
+                sample_id, square = load_square(item, preprocessing, compute.decoding, known)
         except UnreadableImageError as error:
             return Outcome(item, problem=str(error))
-        return Outcome(item, sample_id, None if pixels is None else {"image": pixels[None]})
+        rows = square and {"image": square.pixels[None], "source": np.array([square.source_size])}
+        return Outcome(item, sample_id, rows)
 
     def work(task: list[Item]) -> list[Outcome]:
         if compute.device == "cpu":
@@ -117,7 +119,7 @@ def _apply(transform: Transform, outcomes: list[Outcome]) -> Iterator[Outcome]:
         if not outcome.rows:
             yield outcome
         elif _is_finite(row := next(rows)):
-            yield outcome._replace(rows=row)
+            yield outcome._replace(rows=row | {"source": outcome.rows["source"]})
         else:
             yield Outcome(outcome.item, problem="the network's output for it is not finite")
 

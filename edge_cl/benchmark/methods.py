@@ -11,7 +11,7 @@ from edge_cl.errors import EdgeCLError
 from edge_cl.published import recipes
 from edge_cl.settings import Options, check_choice
 
-OWN = {name: OwnMethod(name) for name in methods_that(lambda method: not method.steps_on_arrival)}
+OWN = {name: OwnMethod(name) for name in methods_that(lambda method: method.has_statistics)}
 RECIPES: dict[str, Any] = recipes.METHODS | OWN | {"scratch": ScratchRecipe()}
 
 

@@ -56,6 +56,8 @@ def measured(sources: Sources = Sources.USUAL) -> list[Candidate]:
 
 def default_spec(options: Options, sources: Sources = Sources.USUAL) -> BackboneSpec:
     name = catalogue.canonical(options.backbone or options.traits.backbone)
+    if options.traits.inspects:
+        return BackboneSpec(name, options.image_size or catalogue.INSPECTING_IMAGE_SIZE, 0)
     size = options.image_size or catalogue.default_image_size(name, sources)
     return BackboneSpec(name, size, options.depth or catalogue.default_depth(name, size))
 
@@ -71,6 +73,14 @@ def allowed_by(options: Options, sources: Sources = Sources.USUAL) -> list[Candi
     if usual.name in catalogue.UNTRAINED:
         able = ", ".join(methods_that(lambda method: method.holds_pictures))
         raise EdgeCLError(f"{usual.name} is not pretrained. Add --method {able}.")
+    if options.traits.inspects:
+        # A budget that the user gave may leave room only for a lighter, less accurate backbone.
+        may_lighten = (options.memory or options.rate) and not options.backbone
+        specs = [usual, *([replace(usual, name=catalogue.DEFAULT_BACKBONE)] if may_lighten else [])]
+        return [
+            Candidate(catalogue.INSPECTING_METHOD, spec, converted(spec).footprint(), spec == usual)
+            for spec in specs
+        ]
     rows = [
         row
         for row in measured(sources)

@@ -30,7 +30,7 @@ def resolve(options: Options, stored: Budget | None, machine: Machine) -> tuple[
             given.buffer or budget.buffer,
             budget.replay,
         )
-        if stored is None and not options.traits.holds_pictures:
+        if stored is None and not (options.traits.holds_pictures or options.traits.inspects):
             unset = [
                 name
                 for name in ("method", "backbone", "image_size", "depth")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_cl.backbones.pipeline import GPU_BATCH, images_in_flight
+from edge_cl.budget import patch_memory
 from edge_cl.catalogue import Footprint
 from edge_cl.classifier import buffer, sub_prototypes
 from edge_cl.classifier.cross_validation import SAMPLE_CAPACITY
@@ -68,7 +69,11 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
         "buffer": slots * (sizes.latent_bytes + 2 * sizes.embedding),
         "torch": 0,
     }
+    parts["statistics"] += (patches := patch_memory.stored(sizes, images, work.classes))
     if work.is_live:
+        parts["statistics"] += (
+            2 * patches + patch_memory.waiting(sizes) + patch_memory.comparing(sizes)
+        )
         parts["runtime"] += LINE_COPIES * SHORT_LINE + work.beside
         # The factors, in half precision for the features, and what a lesson moves.
         top = bool(slots) * sizes.embedding
@@ -89,7 +94,11 @@ def _streaming(shape: Shape) -> int:
     before_cutting = 8 * sizes.latent_bytes * (sizes.window_share < 1)  # Two copies in float.
     each = sizes.window_share * sizes.top_activation_bytes + before_cutting
     training = int((1 + sizes.replayed_for_each) * shape.batch * each)
-    return 3 * images_in_flight(shape.threads) * _sample_bytes(shape) + training
+    return (
+        3 * images_in_flight(shape.threads) * _sample_bytes(shape)
+        + training
+        + patch_memory.adding(sizes)
+    )
 
 
 def predict_commit_memory(shape: Shape, work: Workload) -> int:
@@ -98,6 +107,7 @@ def predict_commit_memory(shape: Shape, work: Workload) -> int:
     cross_validating = 3 * _sampled_bytes(sizes, work) // 2  # One block, in full precision.
     reading_out = 24 * work.classes * sizes.features + 24 * work.classes**2
     solving = SOLVER + _scatter_bytes(sizes) + max(cross_validating, reading_out)
+    solving += 4 * patch_memory.stored(sizes, work.images + work.known_images, work.classes)
     embedding = 3 * sizes.top_bytes + 4 * slots * sizes.embedding if slots else 0
     return max(int(0.45 * sizes.backbone_bytes), solving + embedding)
 
@@ -117,7 +127,8 @@ def _sampled_bytes(sizes: Footprint, work: Workload) -> int:
 
 
 def _sample_bytes(shape: Shape) -> int:
-    return 4 * shape.footprint.features + bool(shape.slots) * shape.footprint.latent_bytes
+    sizes = shape.footprint
+    return 4 * sizes.features + bool(shape.slots or sizes.patches) * sizes.latent_bytes
 
 
 def _scatter_bytes(sizes: Footprint) -> int:
@@ -131,7 +142,8 @@ def _triangle_bytes(width: int) -> int:
 def predict_answering_memory(shape: Shape, work: Workload) -> int:
     parts, sizes = _held(shape, work), shape.footprint
     readout = 4 * work.classes * (2 * sizes.features + sizes.embedding)
-    top = 2 * sizes.top_bytes * bool(shape.slots)
+    readout += patch_memory.stored(sizes, 10**9, work.classes)
+    top = 2 * sizes.top_bytes * bool(shape.slots) + shape.threads * patch_memory.comparing(sizes)
     return parts["runtime"] + parts["networks"] + parts["torch"] + top + 2 * readout
 
 

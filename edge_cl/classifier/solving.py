@@ -11,6 +11,7 @@ from edge_cl.classifier.blend import Blend
 from edge_cl.classifier.cross_validation import OutOfFold
 from edge_cl.classifier.discriminant import Discriminant, Linear
 from edge_cl.classifier.readout import Columns, Readout, absent
+from edge_cl.classifier.readouts import AnyReadout
 from edge_cl.classifier.statistics import Statistics
 from edge_cl.classifier.thresholds import Familiar
 from edge_cl.classifier.validation import Validated, scored_without, validate
@@ -48,7 +49,7 @@ class Marks(NamedTuple):
 
 @dataclass
 class Solution:
-    readout: Readout
+    readout: AnyReadout
     branches: Sequence[Branch] = ()
     marks: Marks | None = None
     boost: np.ndarray = field(default_factory=absent)  # In each class's bias.
@@ -70,6 +71,7 @@ class Solution:
 
         The covariances stay, so this takes milliseconds where a solve takes hundreds.
         """
+        assert isinstance(self.readout, Readout)
         ids, parts, start = np.array([class_id]), [], 0
         for weight, discriminant, statistics in self.branches:
             end = start + statistics.means.shape[1]

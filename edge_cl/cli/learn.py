@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from edge_cl.cli import shared
-from edge_cl.cli.options import learner_options, like_option, seed_option
+from edge_cl.cli.options import defect_option, learner_options, like_option, seed_option
 from edge_cl.learner import Learner
 from edge_cl.model.lesson import ORDERS, LessonReport
 
@@ -16,6 +16,7 @@ NEW_CLASSES_NAMED = 8
 @shared.model_argument
 @shared.sources_argument
 @shared.label_option
+@defect_option
 @learner_options
 @click.option(
     "--order",
@@ -31,6 +32,7 @@ def learn(
     model: Path,
     sources: tuple[Path, ...],
     label: str | None,
+    defect: bool,
     order: str,
     as_json: bool,
     **settings: Any,
@@ -40,8 +42,11 @@ def learn(
     \b
     edge-cl learn shop/ photos/
     edge-cl learn shop/ a.jpg b.jpg --label mango
+    edge-cl learn line/ good-parts/ --inspect
     """
-    report = Learner(model, progress=True, **settings).learn(sources, label, order=order)
+    report = Learner(model, progress=True, **settings).learn(
+        sources, label, order=order, defect=defect
+    )
     shared.print_report(report, _lines(report), as_json)
 
 

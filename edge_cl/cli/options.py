@@ -18,10 +18,15 @@ OPTIONS = [
     ),
     click.option("--rate", type=float, metavar="N", help="Images a second to keep up with."),
     click.option(
+        "--inspect",
+        is_flag=True,
+        help="Create a model that learns good parts alone, and finds where a part differs.",
+    ),
+    click.option(
         "--method",
         type=click.Choice(tuple(METHODS)),
         help="adapt also trains the last blocks; frozen is faster and smaller; scratch needs "
-        "no download. It and the rest, which are published methods, store pictures.  "
+        "no download. It and the published methods, from er on, store pictures.  "
         "[default: adapt]",
     ),
     click.option(
@@ -76,6 +81,9 @@ like_option = click.option(
     "--like",
     metavar="MODEL",
     help="Start with this model's features, settings and budget, so that the two can merge.",
+)
+defect_option = click.option(
+    "--defect", is_flag=True, help="These labels name defects, for a model made with --inspect."
 )
 seed_option = click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]")
 

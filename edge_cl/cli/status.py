@@ -44,6 +44,8 @@ def status(model: Path, as_json: bool) -> None:
         lines["Replay"] = "paused, since torch does not fit in the budget"
     elif state.replay_owed:
         lines["Replay"] = f"owed for {shared.counted(state.replay_owed, 'image')}"
+    if state.defects:
+        lines["Defects"] = ", ".join(sorted(state.defects))
     if state.undo:
         lines["Undo"] = f"takes back the last {state.undo}"
     images = shared.counted(sum(state.classes.values()), "image")

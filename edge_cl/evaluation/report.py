@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from edge_cl.errors import EdgeCLError
-from edge_cl.model.predictor import Prediction
+from edge_cl.evaluation.contact_sheet import MOST_TILES, draw_sheet
+from edge_cl.evaluation.inspection import Inspection, Inspector
+from edge_cl.model.predictor import Prediction, Predictor
 from edge_cl.sources.item import Item, Skipped, nothing_usable
 from edge_cl.sources.labels import identity
 from edge_cl.store.files import check_target
@@ -24,6 +26,14 @@ def check_plot_target(path: Path) -> None:
     check_target(path)
 
 
+@dataclass(frozen=True, slots=True)
+class Mistake:
+    path: str
+    label: str
+    predicted: str
+    confidence: float
+
+
 @dataclass(frozen=True)
 class Evaluation:
     accuracy: float
@@ -34,11 +44,21 @@ class Evaluation:
     calibration_error: float
     untaught: list[str]  # Labels that the model does not know; their images count as wrong.
     skipped: list[Skipped]
+    mistakes: list[Mistake]  # The most confident first.
+    inspection: Inspection | None = None  # For a model that inspects.
 
     @classmethod
     def of(
-        cls, answers: Iterable[tuple[Item, Prediction]], known: list[str], skipped: list[Skipped]
+        cls,
+        answers: Iterable[tuple[Item, Prediction]],
+        predictor: Predictor,
+        skipped: list[Skipped],
+        sheet: Path | None = None,
     ) -> "Evaluation":
+        """The mistakes are drawn to `sheet`."""
+        known, defects = predictor.labels, predictor.defects
+        inspector = None if defects is None else Inspector(known, defects)
+        wrong: list[tuple[Item, Mistake]] = []
         spelling = {identity(label): label for label in known}
         confusion: Counter[tuple[str, str]] = Counter()
         totals: Counter[str] = Counter()
@@ -48,12 +68,20 @@ class Evaluation:
                 skipped.append(Skipped(item.path, str(prediction.problem)))
                 continue
             truth = spelling.setdefault(identity(str(item.label)), str(item.label))
-            confusion[truth, prediction.label] += 1
+            predicted = inspector.judge(truth, prediction) if inspector else prediction.label
+            if predicted != truth:
+                wrong.append((item, Mistake(item.path, truth, predicted, prediction.confidence)))
+            confusion[truth, predicted] += 1
             totals[truth] += 1
             level = min(int(prediction.confidence * CONFIDENCE_BINS), CONFIDENCE_BINS - 1)
-            overconfidence[level] += prediction.confidence - (truth == prediction.label)
+            overconfidence[level] += prediction.confidence - (truth == predicted)
         if not totals:
             raise nothing_usable(skipped)
+        wrong.sort(key=lambda pair: -pair[1].confidence)
+        if sheet:
+            tiles = [(item, _caption(mistake)) for item, mistake in wrong[:MOST_TILES]]
+            how, memory = predictor.preprocessing, predictor.compute.decoding
+            draw_sheet(sheet, tiles, how, memory, total=len(wrong))
         return cls(
             accuracy=sum(confusion[label, label] for label in totals) / totals.total(),
             images=totals.total(),
@@ -61,8 +89,10 @@ class Evaluation:
             per_class_images=dict(totals),
             confusion=dict(confusion),
             calibration_error=float(np.abs(overconfidence).sum() / totals.total()),
-            untaught=sorted(set(totals) - set(known)),
+            untaught=[] if inspector else sorted(set(totals) - set(known)),
             skipped=skipped,
+            mistakes=[mistake for _, mistake in wrong],
+            inspection=inspector.summary() if inspector else None,
         )
 
     def most_confused(self, limit: int = 10) -> list[tuple[str, str, int]]:
@@ -77,3 +107,8 @@ class Evaluation:
         from edge_cl.evaluation.plots import draw_confusion
 
         draw_confusion(self.confusion, self.accuracy, Path(path))
+
+
+def _caption(mistake: Mistake) -> list[str]:
+    taken_for = f"said {mistake.predicted} ({mistake.confidence:.0%})"
+    return [f"is {mistake.label}", taken_for, Path(mistake.path).name]

@@ -9,7 +9,9 @@ import onnx
 from onnx import helper
 
 from edge_cl.backbones import graphs
-from edge_cl.classifier.readout import Readout
+from edge_cl.classifier import readouts
+from edge_cl.classifier.patch_readout import PatchReadout
+from edge_cl.export.inspection import InspectionGraph
 from edge_cl.export.readout_graph import ReadoutGraph
 from edge_cl.store.schema import Role
 from edge_cl.store.snapshot import Snapshot
@@ -19,7 +21,7 @@ PREPROCESSING_KEYS = ("image_size", "fit", "crop", "white_level")
 
 def assemble(snapshot: Snapshot) -> onnx.ModelProto:
     backbone = onnx.load_from_string(snapshot.read(Role.BACKBONE)).graph
-    readout = Readout(*snapshot.read_columns(Role.READOUT))
+    readout = readouts.load(snapshot)
     nodes, constants = list(backbone.node), list(backbone.initializer)
     branches = ["features"]
     if readout.reads_top(snapshot.facts.footprint.features):
@@ -31,12 +33,17 @@ def assemble(snapshot: Snapshot) -> onnx.ModelProto:
         constants += top.initializer
         branches.append("top/embedding")
     labels, settings = snapshot.labels, asdict(snapshot.facts.settings)
-    answering = ReadoutGraph(readout, branches)
+    answering = (
+        InspectionGraph(readout, snapshot.facts.footprint.patches, settings["image_size"])
+        if isinstance(readout, PatchReadout)
+        else ReadoutGraph(readout, branches)
+    )
     nodes, constants = nodes + answering.nodes, constants + answering.constants
     outputs = [
         graphs.batch_of("probabilities", [len(labels)]),
         graphs.batch_of("unknown", [], onnx.TensorProto.BOOL),
         graphs.batch_of("familiarity", []),
+        *answering.further_outputs,
     ]
     model = graphs.build(nodes, constants, backbone.input, outputs)
     _shorten_names(model.graph)

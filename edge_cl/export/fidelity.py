@@ -22,7 +22,8 @@ class Answers(NamedTuple):
 
     @classmethod
     def joined(cls, batches: Iterable[Sequence[np.ndarray]]) -> "Answers":
-        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+        outputs = list(zip(*batches, strict=True))[: len(cls._fields)]  # An inspection has more.
+        return cls(*map(np.concatenate, outputs))
 
     def take(self, rows: slice) -> "Answers":
         return Answers(*(output[rows] for output in self))

@@ -1,22 +1,17 @@
 """`Readout.answer` as ONNX nodes. The products are Gemm, which quantization leaves alone."""
 
-from typing import Any
-
 import numpy as np
-import onnx
-from onnx import numpy_helper
 
-from edge_cl.backbones import graphs
 from edge_cl.classifier.novelty import STEEPNESS
 from edge_cl.classifier.readout import Readout
+from edge_cl.export.nodes import Nodes
 
 
-class ReadoutGraph:
+class ReadoutGraph(Nodes):
     """From `branches`, the networks' outputs, to `probabilities`, `familiarity` and `unknown`."""
 
     def __init__(self, readout: Readout, branches: list[str]) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
+        super().__init__()
         inputs = self._add("Concat", *branches, axis=1)
         logits = self._linear(inputs, readout.weights, readout.bias)
         self._add("Softmax", logits, axis=1)
@@ -53,25 +48,3 @@ class ReadoutGraph:
 
     def _over_row(self, operator: str, inputs: str) -> str:
         return self._add(operator, inputs, axes=[1], keepdims=0)
-
-    def _add(self, operator: str, *inputs: str | float | np.ndarray, **attributes: Any) -> str:
-        names = [
-            each if isinstance(each, str) else self._constant(np.asarray(each, np.float32))
-            for each in inputs
-        ]
-        output = f"readout/{len(self.nodes)}-{operator}"
-        self.nodes.append(graphs.make_node(operator, names, output, **attributes))
-        return output
-
-    def _constant(self, values: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(values, f"readout/{len(self.constants)}"))
-        return self.constants[-1].name
-
-    @property
-    def _last(self) -> str:
-        return str(self.nodes[-1].output[0])
-
-    def _name(self, name: str) -> str:
-        """Make the last node's result an output."""
-        self.nodes[-1].output[0] = name
-        return name

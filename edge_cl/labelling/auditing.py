@@ -83,7 +83,7 @@ def _judge(stored: Snapshot, options: Options, items: list[Item]) -> Model:
     if plan.compute.decoding.is_tight:
         stop_hoarding(training=False)
     frozen.verify()
-    has_statistics = not facts.settings.traits.steps_on_arrival
+    has_statistics = facts.settings.traits.has_statistics
     if has_statistics and facts.ancestry.has_all_digests and not settings.is_moved:
         model = Model(plan, frozen).load(frozen)
         if (model.ledger.rows["weight"] == 1).all():

@@ -99,8 +99,10 @@ class RequestHandler:
         if not np.isfinite(inputs).all():
             raise UnreadableImageError("the network's output for it is not finite")
         if predictor.solution:
-            answered = predictor.read_out(inputs)
-            prediction = Prediction.of(image.path, answered, predictor.labels, top or 1)
+            answered = predictor.read_out(inputs) | {"source": np.array([image.source_size])}
+            prediction = Prediction.of(
+                image.path, answered, predictor.labels, top or 1, predictor.preprocessing
+            )
         return Seen(image, inputs, predictor.top, prediction), outputs
 
     def _answer(self, image: Decoded, top: int | None, teach: Callable[[Taught], str]) -> Answer:

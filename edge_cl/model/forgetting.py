@@ -60,7 +60,8 @@ def remove_images(model: Model, items: list[Item], *, progress: bool) -> Forgott
         raise EdgeCLError(
             f"These are all the images that the model has. Delete the folder {model.snapshot.root}."
         )
-    _renew_sub_prototypes(model.classifier, touched)
+    if model.traits.has_statistics:
+        _renew_sub_prototypes(model.classifier, touched)
     model.drop_empty_classes()
     model.is_changed = True
     emptied = [label for label in labels if model.known_class(label) is None]

@@ -6,6 +6,7 @@ import numpy as np
 
 from edge_cl.classifier.classifier import Classifier
 from edge_cl.classifier.near_duplicates import SKETCHES_KEPT, NearDuplicates
+from edge_cl.classifier.patch_bank import PatchBank
 from edge_cl.classifier.statistics import Statistics
 from edge_cl.errors import EdgeCLError
 from edge_cl.model.model import Model
@@ -18,13 +19,34 @@ ROWS_AT_ONCE = 256
 
 def join_into(model: Model, other: Model, bases: list[tuple[Base, Snapshot]]) -> bool:
     """Return whether the statistics are exactly those of one model that was taught everything."""
+    lineage, incoming = model.lineage, other.lineage
+    new_ids = np.array([model.class_id(label) for label in other.labels])
+    ledgers = _Ledgers(model.ledger.rows, relabelled(other.ledger.rows, new_ids))
+    # Only sums can count an image twice.
+    is_exact = not model.traits.has_statistics or _join_statistics(
+        model, other, new_ids, ledgers, bases
+    )
+    model.discard(ledgers.overruled)
+    model.ledger.put(ledgers.taken())
+    _join_samples(model, other, new_ids)
+    lineage.history = np.union1d(lineage.history, incoming.history)
+    lineage.founders = sorted({*lineage.founders, *incoming.founders})
+    lineage.has_all_digests &= incoming.has_all_digests
+    model.drop_empty_classes()
+    return is_exact
+
+
+def _join_statistics(
+    model: Model,
+    other: Model,
+    new_ids: np.ndarray,
+    ledgers: "_Ledgers",
+    bases: list[tuple[Base, Snapshot]],
+) -> bool:
     ours, theirs = model.classifier, other.classifier
     lineage, incoming = model.lineage, other.lineage
     shared = np.intersect1d(lineage.history, incoming.history)
     can_check = lineage.has_all_digests and incoming.has_all_digests
-    new_ids = np.array([model.class_id(label) for label in other.labels])
-    ledgers = _Ledgers(model.ledger.rows, relabelled(other.ledger.rows, new_ids))
-
     if len(shared) == len(incoming.history):  # The other is part of this model's past.
         total, is_exact = ours.statistics, True
     elif len(shared) == len(lineage.history):
@@ -57,14 +79,6 @@ def join_into(model: Model, other: Model, bases: list[tuple[Base, Snapshot]]) ->
             f"{other.snapshot.root} shares a past with another of the models, and without digests "
             "that cannot be counted once. Merge the whole models, not their statistics alone."
         )
-
-    model.discard(ledgers.overruled)
-    model.ledger.put(ledgers.taken())
-    _join_samples(model, other, new_ids)
-    lineage.history = np.union1d(lineage.history, incoming.history)
-    lineage.founders = sorted({*lineage.founders, *incoming.founders})
-    lineage.has_all_digests = can_check
-    model.drop_empty_classes()
     return is_exact
 
 
@@ -107,9 +121,12 @@ def _count_once(classifier: Classifier, sample: Samples, ledgers: _Ledgers) -> N
 def _join_samples(model: Model, other: Model, new_ids: np.ndarray) -> None:
     def agreeing(rows: Samples) -> Samples:
         rows = relabelled(rows, new_ids)
-        entries = map(model.ledger.entry, rows["id"].tolist())
+        entries = map(model.ledger.entry, rows.get("image", rows["id"]).tolist())
         return take(rows, np.array([e.label if e else -1 for e in entries]) == rows["label"])
 
+    if isinstance(model.knowledge, PatchBank) and isinstance(other.knowledge, PatchBank):
+        model.knowledge.absorb(other.knowledge, new_ids, agreeing)
+        return
     ours, theirs = model.classifier, other.classifier
     ours.sub_prototypes.absorb(theirs.sub_prototypes, new_ids)
     if theirs.near_duplicates.recent:

@@ -9,7 +9,7 @@ import numpy as np
 from edge_cl.backbones.pipeline import process
 from edge_cl.model.model import CHUNK, Model
 from edge_cl.model.reports import LessonReport
-from edge_cl.samples import Samples, join
+from edge_cl.samples import Samples, join, marked
 from edge_cl.sources.item import Item, Skipped, split_unlabelled
 from edge_cl.sources.shuffling import shuffled
 from edge_cl.system.pacer import Pacer
@@ -64,6 +64,7 @@ class Lesson:
                 if problem:
                     self.report.skipped.append(Skipped(item.path, problem))
                 elif is_wanted(sample_id, item) and samples:
+                    samples = marked(samples) if item.defect else samples
                     samples["id"] = np.array([sample_id])
                     self._pending[sample_id] = samples, str(item.label)
                 if len(self._pending) == CHUNK:

@@ -18,10 +18,10 @@ def choose_template(snapshots: list[Snapshot]) -> Snapshot:
     for snapshot in snapshots:
         ours, theirs = template.facts.settings, snapshot.facts.settings
         if theirs.traits.holds_pictures:
-            able = " and ".join(methods_that(lambda method: not method.holds_pictures))
+            able = ", ".join(methods_that(lambda method: not method.holds_pictures))
             raise EdgeCLError(
                 f"{snapshot.root} has the method {theirs.method}, whose buffer holds pictures. "
-                f"Only {able} models merge."
+                f"The methods that merge are {able}."
             )
         names = ["backbone", "image_size", "crop", "fit"]
         if theirs.traits.trains:

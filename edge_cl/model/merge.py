@@ -41,7 +41,12 @@ def open_sources(
         raise EdgeCLError(
             f"{out.root} is a model already. Name a new folder for the result{remedy}."
         )
-    return [source.open(Snapshot.verified) for source in sources]
+    snapshots = [source.open(Snapshot.verified) for source in sources]
+    if statistics_only and any(each.facts.settings.traits.inspects for each in snapshots):
+        raise EdgeCLError(
+            "A model that inspects holds patches, and no statistics. Leave --statistics-only out."
+        )
+    return snapshots
 
 
 def empty_model(
@@ -67,7 +72,7 @@ def merge_into(
 ) -> Merged:
     model.pin_white_level(common_white_level(snapshots))
     bases = [(base, each) for each in snapshots for base in each.facts.ancestry.bases]
-    bases += [(as_base(each), each) for each in snapshots]
+    bases += [(as_base(each), each) for each in snapshots if Role.STATISTICS in each.files]
     exact = [
         join_into(model, Model(replace(model.plan, settings=s.facts.settings), s).load(s), bases)
         for s in snapshots
@@ -115,7 +120,7 @@ def _restored(model: Model, snapshots: list[Snapshot]) -> list[str]:
 
 def _strip(model: Model) -> None:
     """Keep nothing that is of one image: no digest, sketch, sample or unfinished run."""
-    whole, model.classifier = model.classifier, Classifier(model.plan.shape.footprint)
+    whole, model.knowledge = model.classifier, Classifier(model.plan.shape.footprint)
     model.classifier.statistics = whole.statistics
     model.classifier.sub_prototypes.absorb(whole.sub_prototypes, np.arange(len(model.labels)))
     model.ledger, model.lineage.has_all_digests = Ledger(), False

@@ -1,23 +1,27 @@
-"""A model in memory: its labels, ledger, classifier, buffer and top."""
+"""A model in memory: its labels, ledger, knowledge, buffer and top."""
 
 import importlib
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
 
-from edge_cl.backbones import latents
 from edge_cl.backbones.runtime import Runner, open_graph
 from edge_cl.budget.memory_model import predict_commit_memory
 from edge_cl.budget.plan import Plan
+from edge_cl.classifier import readouts
 from edge_cl.classifier.buffer import Buffer
 from edge_cl.classifier.classifier import Classifier
+from edge_cl.classifier.patch_bank import PatchBank
 from edge_cl.classifier.solving import Embedded, Solution
+from edge_cl.errors import EdgeCLError
+from edge_cl.model.knowledge import Knowledge
 from edge_cl.model.schedule import CHUNK as CHUNK
 from edge_cl.model.schedule import Schedule
 from edge_cl.model.top import Top
@@ -33,12 +37,14 @@ from edge_cl.system.timing import stage
 from edge_cl.training.trainer import Trainer
 
 Outcome = Literal["learned", "corrected", "already_seen"]
+Outputs = Callable[[], list[np.ndarray]]  # The backbone's, for a method that needs them.
 log = logging.getLogger(__name__)
 
 
 class Model:
     """One thread changes it. Others may call `encode` and `outcome` meanwhile."""
 
+    knowledge: Knowledge
     buffer: Buffer
     _arrived: Samples  # The last added, also those that won no slot, so each can have one step.
 
@@ -59,8 +65,7 @@ class Model:
             self._name(snapshot.labels)
             self.lineage = Lineage(snapshot)
             self.ledger.load(snapshot)
-            if not self.traits.steps_on_arrival:
-                self.classifier.load(snapshot)
+            self.knowledge.load(snapshot)
             if self.traits.trains:
                 self.buffer.load(snapshot)
                 self.top = Top.load(snapshot)
@@ -71,10 +76,9 @@ class Model:
         if self.is_changed:
             self.lineage.advance(snapshot)
         ancestry = self.lineage.save(snapshot)
-        snapshot.write_columns(Role.READOUT, vars(solution.readout).values())
+        readouts.save(solution.readout, snapshot)
         self.ledger.save(snapshot)
-        if not self.traits.steps_on_arrival:
-            self.classifier.save(snapshot)
+        self.knowledge.save(snapshot)
         if self.traits.trains:
             self.buffer.save(snapshot)
             self.top.save(snapshot)
@@ -89,6 +93,7 @@ class Model:
             random_state=dict(self.rng.bit_generator.state),
             ancestry=ancestry,
             buffer=self.buffer.use(),
+            defects=self.defects,
             replay_owed=len(self.buffer.awaiting),
         )
 
@@ -99,11 +104,23 @@ class Model:
         return runner
 
     @property
+    def classifier(self) -> Classifier:
+        """The knowledge of a method that has statistics."""
+        assert isinstance(self.knowledge, Classifier)
+        return self.knowledge
+
+    @property
+    def defects(self) -> list[str]:
+        """The labels that name one."""
+        is_defect = self.knowledge.is_defect if isinstance(self.knowledge, PatchBank) else ()
+        return list(compress(self.labels, is_defect))
+
+    @property
     def counts(self) -> np.ndarray:
         """Images learnt, by class."""
-        if self.traits.steps_on_arrival:
-            return np.bincount(self.ledger.rows["label"], minlength=len(self.labels))
-        return self.classifier.statistics.counts
+        if self.traits.has_statistics:  # Which may hold images that the ledger lacks.
+            return self.classifier.statistics.counts
+        return np.bincount(self.ledger.rows["label"], minlength=len(self.labels))
 
     @property
     def images(self) -> int:
@@ -130,6 +147,23 @@ class Model:
             return "already_seen" if identity(known) == identity(label) else "corrected"
         return "learned"
 
+    def check_defect(self, label: str) -> None:
+        """Raise unless images can be taught as a defect of this name."""
+        if not self.traits.inspects:
+            raise EdgeCLError(
+                "Only a model that was created with --inspect knows defects. Teach these images as "
+                "a class like any other, or name a new MODEL folder."
+            )
+        with self._renumbering:
+            products = [name for name in self.labels if name not in self.defects]
+        if not products:
+            raise EdgeCLError("A defect is what differs from the good parts. Teach those first.")
+        if identity(label) in map(identity, products):
+            raise EdgeCLError(
+                f"{label!r} is a good part in this model, so it cannot be a defect. Give the "
+                "defect another label, and leave the good images out."
+            )
+
     def known_class(self, label: str) -> int | None:
         return self._class_ids.get(identity(label))
 
@@ -149,12 +183,7 @@ class Model:
 
     def encode(self, pixels: np.ndarray, outputs: list[np.ndarray] | None = None) -> Samples:
         """What the model keeps of these images. `outputs` are the backbone's, if they are known."""
-        if self.traits.steps_on_arrival:
-            return latents.of_pixels(pixels)
-        features, latent = outputs or self.backbone.run(pixels)
-        if self.traits.holds_pictures:
-            return {"features": features, **latents.of_pixels(pixels)}
-        return {"features": features, **(latents.compress(latent) if self.traits.trains else {})}
+        return self._parts.encode(pixels, lambda: outputs or self.backbone.run(pixels))
 
     def add(self, samples: Samples, labels: list[str]) -> int:
         """Learn different images, moving any that are known. Return how many are near-duplicates.
@@ -178,16 +207,15 @@ class Model:
         return near_duplicates
 
     def remove(self, samples: Samples) -> None:
-        """Take known images out of the statistics and the buffer."""
-        if not self.traits.steps_on_arrival:
-            entries = np.array([self.ledger.entry(each) for each in samples["id"].tolist()])
-            labels, weights, _ = entries.T
-            self.classifier.remove(samples | {"label": labels.astype(int), "weight": weights})
+        """Take known images out of the knowledge and the buffer."""
+        entries = np.array([self.ledger.entry(each) for each in samples["id"].tolist()])
+        labels, weights, _ = entries.T
+        self.knowledge.remove(samples | {"label": labels.astype(int), "weight": weights})
         self.discard(samples["id"])
 
     def discard(self, ids: np.ndarray) -> None:
         self.top.stop_training()  # The trainer knows the slots by position.
-        self.classifier.discard(ids)
+        self.knowledge.discard(ids)
         self.buffer.discard(ids)
 
     def take_arrivals(self) -> Samples:
@@ -272,21 +300,19 @@ class Model:
         new_ids = np.array([kept.index(label) if label else -1 for label in labels])
         with self._renumbering:
             if len(kept) < len(labels):
+                self.knowledge.regroup(new_ids)  # First, since it may refuse.
                 self.top.regroup(new_ids)
                 self.buffer.regroup(new_ids)
                 self.ledger.regroup(new_ids)
                 self._arrived = relabelled(self._arrived, new_ids)
-                if not self.traits.steps_on_arrival:
-                    self.classifier.regroup(new_ids)
             self._name(kept)
         self.is_changed = True
 
     def _admit(self, samples: Samples) -> int:
+        is_duplicate = self.knowledge.add(samples)
         if self.traits.steps_on_arrival:
             self._arrived = samples  # Their trainer gives out the slots.
-            return 0
-        is_duplicate = self.classifier.add(samples)
-        if self.traits.trains:
+        elif self.traits.trains:
             self._arrived = self.buffer.withhold(samples, ~is_duplicate, self.counts)
             self.buffer.await_training(self._arrived["id"])
             trainer = self.top.trainer  # A running one mirrors the slots.
@@ -300,7 +326,7 @@ class Model:
         self.snapshot, self.is_changed = snapshot, False
         self.rng = np.random.default_rng(settings.seed)
         self.ledger, self.lineage = Ledger(), Lineage()
-        self.classifier, self.top = Classifier(self.plan.shape.footprint), Top()
+        self.knowledge, self.top = self._parts.knowledge(self), Top()
         self.buffer = Buffer(settings.buffer, balanced=not self.traits.steps_on_arrival)
         self._arrived = {}
         self._name([])

@@ -21,6 +21,7 @@ class Status:
     classes: dict[str, int]  # label -> images seen
     accuracy: dict[str, float | None]  # Estimated, on new images of the scenes that were taught.
     needs_more: list[str]  # The labels that more images would help, the neediest first.
+    defects: list[str]  # The labels that name one, in a model that inspects.
     buffer: dict[str, int]  # used, capacity, bytes
     replay_owed: int
     replay_paused: bool
@@ -45,6 +46,7 @@ class Status:
             classes=facts.classes,
             accuracy={label: facts.accuracy.get(label) for label in facts.classes},
             needs_more=_needing_more(facts),
+            defects=facts.defects,
             buffer=asdict(facts.buffer),
             replay_owed=facts.replay_owed,
             replay_paused=trains and not settings.replay_steps,

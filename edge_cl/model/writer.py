@@ -86,6 +86,8 @@ class Writer:
 
     def learn(self, items: list[Item], order: str, pacer: Pacer | None = None) -> LessonReport:
         with self._command("learn", items) as model, deferred_interrupts() as interrupts:
+            for label in {item.label for item in items if item.defect and item.label}:
+                model.check_defect(label)
             started, known_before, goes_on = time.perf_counter(), set(model.labels), True
 
             def attend() -> bool:
@@ -171,6 +173,11 @@ class Writer:
                 raise EdgeCLError(
                     f"{report.label!r} is the model's only class. Delete the folder "
                     f"{self.folder.root}."
+                )
+            if {*model.labels} - {*model.defects} == {report.label}:
+                raise EdgeCLError(
+                    f"{report.label!r} is the model's only good part. Teach another first, or "
+                    f"delete the folder {self.folder.root}."
                 )
             model.relabel([None if known == report.label else known for known in model.labels])
             self._erase_the_past()

@@ -12,6 +12,7 @@ import numpy as np
 
 from edge_cl.budget.answering import compute_for_answers
 from edge_cl.classifier.near_duplicates import NearDuplicates
+from edge_cl.classifier.patch_bank import PatchBank
 from edge_cl.model.model import CHUNK, Model
 from edge_cl.model.predictor import Predictor
 from edge_cl.model.writer import Writer
@@ -86,15 +87,19 @@ def _warm_up(writer: Writer, items: list[Item]) -> dict[str, int]:
         copies = {name: column.repeat(len(ids), 0) for name, column in encoded.items()}
         slots.offer(copies | {"id": ids, "label": 0 * ids, "key": model.rng.random(len(ids))})
     # The images may be ones that the model has learnt.
-    model.ledger, model.classifier.near_duplicates = Ledger(), NearDuplicates()
+    model.ledger = Ledger()
+    if model.traits.has_statistics:
+        model.classifier.near_duplicates = NearDuplicates()
     writer.learn(items, "given", Pacer())
     return parts
 
 
 def _held_by(model: Model) -> dict[str, int]:
-    classifier = model.classifier
-    statistics = [*classifier.statistics.to_arrays().values(), *classifier.sample.rows.values()]
-    return {"statistics": sum(a.nbytes for a in statistics), "buffer": model.buffer.use().bytes}
+    held = model.knowledge.nbytes if isinstance(model.knowledge, PatchBank) else 0
+    if model.traits.has_statistics:
+        statistics, sample = model.classifier.statistics.to_arrays(), model.classifier.sample.rows
+        held = sum(array.nbytes for array in (*statistics.values(), *sample.values()))
+    return {"statistics": held, "buffer": model.buffer.use().bytes}
 
 
 def _timings(spans: list[Span], images: int, threads: int) -> dict[str, Any]:

@@ -78,10 +78,11 @@ def _trial(
     writer.release()
     items = [Item(path, label) for path, label in tested]
     compute = compute_for_answers(state, detect(), options["device"], len(items))
-    answers = zip(items, Predictor.load(state, compute).predict(items, 1), strict=True)
+    predictor = Predictor.load(state, compute)
+    answers = zip(items, predictor.predict(items, 1), strict=True)
     return {
         "plan": report.plan,
-        "accuracy": Evaluation.of(answers, state.labels, []).accuracy,
+        "accuracy": Evaluation.of(answers, predictor, []).accuracy,
         "images_per_second": report.learned / seconds,
         "peak_memory_bytes": peak_bytes(),
     }

@@ -27,6 +27,8 @@ class Role:
     STATISTICS, SUB_PROTOTYPES, SKETCHES = "statistics", "looks", "sketches"
     LEDGER, HISTORY, BASE, AWAITING = "ledger", "history", "base/", "owed"
     SAMPLE, BUFFER, HOLDOUT = "sample", "buffer", "holdout"
+    GOOD_PATCHES, DEFECT_PATCHES = "good-patches", "defect-patches"
+    GOOD_IMAGES, PATCH_READOUT = "good-images", "patch-readout"
     # After a reservoir's role:
     SLOTS, EMBEDDINGS = "-slots", "-embeddings"
 
@@ -37,6 +39,7 @@ ARRAYS = {
         *("weights", "bias", "classes", "prototypes", "first_compared"),
         *("axes", "origin", "centres", "centre_bias"),  # Not in format 1.
     ),
+    Role.PATCH_READOUT: ("patches", "sizes", "metrics", "gains", "limits"),
     Role.SUB_PROTOTYPES: ("label", "size", "mean"),
     Role.HISTORY: ("changes",),
     Role.AWAITING: ("id",),
@@ -49,6 +52,9 @@ COLUMNS = {
     Role.SAMPLE: (*INDEX, "features"),
     Role.BUFFER: (*INDEX, "latent", "scale"),
     Role.HOLDOUT: (*INDEX, "latent", "scale", "features"),
+    Role.GOOD_PATCHES: (*INDEX, "image", "sketch", "patch"),
+    Role.DEFECT_PATCHES: (*INDEX, "image", "patch"),
+    Role.GOOD_IMAGES: (*INDEX, "sketch"),
 }
 LEDGER_COLUMNS = {"id": np.int64, "label": np.int32, "weight": np.float16, "edits": np.uint16}
 # In the training state, a trainer names its own weights. These are the names that others read.
@@ -100,6 +106,7 @@ class Facts:
     replay_owed: int = 0
     undo: UndoPoint | None = None
     accuracy: dict[str, float] = field(default_factory=dict)  # Of the labels where it is known.
+    defects: list[str] = field(default_factory=list)  # The labels that name one.
 
 
 class StoredStatistics(NamedTuple):
@@ -116,13 +123,14 @@ KEYS = {
     "crop fit white_level is_moved reject_rate",
     Budget: "profile memory rate threads buffer replay",
     Footprint: "features embedding latent_bytes backbone_bytes top_bytes trained_bytes "
-    "largest_activation_bytes top_activation_bytes backbone_flops top_flops window_share grid",
+    "largest_activation_bytes top_activation_bytes backbone_flops top_flops window_share grid "
+    "patches",
     Base: "name labels role edits",
     Ancestry: "home founders has_all_digests bases counted_changes",
     BufferUse: "used capacity bytes",
     UndoPoint: "command facts files",
     Facts: "settings budget footprint classes random_state lineage buffer replay_owed undo "
-    "accuracy",
+    "accuracy defects",
 }
 RECORD_UNDER = {
     "facts": Facts,
@@ -200,12 +208,12 @@ def _change_id(place: str, number: int) -> int:
 
 def _from_format_1(state: Document) -> Document:
     facts = {"buffer": _encoded(BufferUse()), "replay_owed": 0, "undo": None} | state["facts"]
-    facts["accuracy"] = {}
+    facts |= {"accuracy": {}, "defects": []}
     files, lineage, undo = dict(state["files"]), facts["lineage"], facts["undo"]
     facts["settings"] = facts["settings"] | {"fit": "centre", "white_level": None}
     facts["settings"] |= {"is_moved": False, "reject_rate": USUAL_REJECT_RATE}
     unmeasured = 0.0 if facts["settings"]["method"] == "adapt" else 1.0
-    facts["footprint"] = {"window_share": unmeasured, "grid": 0} | facts["footprint"]
+    facts["footprint"] = {"window_share": unmeasured, "grid": 0, "patches": 0} | facts["footprint"]
     facts["classes"] = {entry["label"]: entry["images"] for entry in facts["classes"]}
     facts["lineage"] = lineage | {
         "counted_changes": lineage["history"],

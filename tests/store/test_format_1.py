@@ -63,7 +63,9 @@ def assert_knows_its_stripes(learner):
 
 
 def test_every_method_has_a_model():
-    assert {states["stored"]["method"] for states in RELEASED.values()} == set(METHODS)
+    assert {states["stored"]["method"] for states in RELEASED.values()} == set(METHODS) - {
+        "inspect"
+    }
 
 
 def test_it_opens_whole_and_answers_as_the_release_did(name, learner):

@@ -2,13 +2,24 @@
 
 from functools import partial
 
+import numpy as np
+
+from edge_cl.backbones import latents
 from edge_cl.classifier.head_vote import HeadAndDiscriminant, Vote
 from edge_cl.classifier.solving import Solution
-from edge_cl.model.model import Model, untrained
+from edge_cl.model.methods import frozen
+from edge_cl.model.model import Model, Outputs, untrained
+from edge_cl.samples import Samples
 from edge_cl.store.schema import HEAD, TOP_ADAM
 from edge_cl.training.trainer import Trainer
 
 HEAD_SHARES, HALF_TRAINED_STEPS = (0.6, 0.6), 50
+knowledge = frozen.knowledge
+
+
+def encode(pixels: np.ndarray, outputs: Outputs) -> Samples:
+    features, latent = outputs()
+    return {"features": features, **latents.compress(latent)}
 
 
 def trainer(model: Model) -> Trainer:

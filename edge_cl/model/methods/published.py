@@ -3,20 +3,31 @@
 import numpy as np
 import torch
 
+from edge_cl.backbones import latents
 from edge_cl.catalogue import FROM_SCRATCH
 from edge_cl.classifier.discriminant import ABSENT_LOGIT
 from edge_cl.classifier.novelty import prototypes, unit
 from edge_cl.classifier.readout import Readout
 from edge_cl.classifier.solving import Solution
 from edge_cl.classifier.statistics import Statistics
-from edge_cl.model.model import Model
+from edge_cl.model.knowledge import InTheWeights
+from edge_cl.model.model import Model, Outputs
 from edge_cl.published.classifier import PretrainedBody
 from edge_cl.published.contract import Setup
 from edge_cl.published.learner import Recipe, RecipeLearner
 from edge_cl.published.recipes import METHODS
+from edge_cl.samples import Samples
 from edge_cl.store.schema import Role
 
 NEAREST_MEAN_INVERSE_TEMPERATURE = 10.0
+
+
+def encode(pixels: np.ndarray, outputs: Outputs) -> Samples:
+    return latents.of_pixels(pixels)
+
+
+def knowledge(model: Model) -> InTheWeights:
+    return InTheWeights()
 
 
 def trainer(model: Model) -> RecipeLearner:

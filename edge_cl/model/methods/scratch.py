@@ -2,13 +2,23 @@
 
 from functools import partial
 
+import numpy as np
+
+from edge_cl.backbones import latents
 from edge_cl.classifier.head_vote import HeadAndDiscriminant, Vote
 from edge_cl.classifier.solving import Solution
-from edge_cl.model.model import Model
+from edge_cl.model.methods import frozen
+from edge_cl.model.model import Model, Outputs
+from edge_cl.samples import Samples
 from edge_cl.store.schema import AVERAGE_HEAD, BODY_ADAM
 from edge_cl.training.trainer import Trainer
 
 HEAD_SHARES, HALF_TRAINED_STEPS = (0.85, 0.55), 200
+knowledge = frozen.knowledge
+
+
+def encode(pixels: np.ndarray, outputs: Outputs) -> Samples:
+    return frozen.encode(pixels, outputs) | latents.of_pixels(pixels)
 
 
 def trainer(model: Model) -> Trainer:
