@@ -2,7 +2,7 @@
 
 // A score of 1 is the threshold. The colour fades in as amber below it, and is red above.
 const [FAINT, STRONG] = [0.8, 1.3];
-const MOST_OPAQUE = 170;
+const MOST_OPAQUE = 115;
 
 export function drawHeatmap(canvas, rows) {
   canvas.width = rows[0].length;
