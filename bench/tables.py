@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from statistics import mean
 
 import records
 
@@ -64,6 +65,22 @@ def machines() -> list[dict[str, str]]:
     return [{"Machine": name, "Studies": ", ".join(own)} for name, own in studies.items()]
 
 
+def ablation() -> list[dict[str, str]]:
+    parts = defaultdict(dict)
+    for row in records.rows("ablation"):
+        parts[row["without"]][row["case"]] = row
+    whole, lines = parts.get("nothing", {}), []
+    for part, rows in parts.items():
+        form, start = ("{:.1f}", 0) if rows is whole else ("{:+.1f}", 1)
+        points = {n: 100 * (rows[n]["accuracy"] - start * whole[n]["accuracy"]) for n in rows}
+        cells = {name: form.format(points[name]) if name in rows else "" for name in whole}
+        timed = [name for name in rows if "cpu_seconds" in rows[name]]
+        times = [rows[name]["cpu_seconds"] / whole[name]["cpu_seconds"] for name in timed]
+        ends = {"Mean": form.format(mean(points.values())), "Time": times and f"{mean(times):.0%}"}
+        lines.append({"Without": part, **cells, **{key: ends[key] or "" for key in ends}})
+    return lines
+
+
 ACCURACY = {"Accuracy": "{accuracy:.1%}"}
 SPEED = {"Images a second": "{images_per_second:,.0f}", "Peak memory": "{peak_mb:,.0f} MB"}
 STREAM = {"Options": "`{options}`", "Slots": "{slots:,}", **ACCURACY}
@@ -89,6 +106,7 @@ TABLES: dict[str, Table] = {
             "Learner": "{learner}",
             "Runs": "{runs}",
             **ACCURACY,
+            "Estimate": "{estimate:.1%}",
             "Calibration error": "{calibration_error:.3f}",
             **SPEED,
         },
@@ -104,14 +122,36 @@ TABLES: dict[str, Table] = {
             "Mean confidence": "{confidence:.2f}",
         },
     ),
+    "first_answer": table(
+        "first_answer",
+        {
+            "Learner": "{learner}",
+            "Photos": "{photos}",
+            "Until the answer": "{seconds:.1f} s",
+            "Recall of the new class": "{recall:.0%}",
+        },
+    ),
+    "orders": table(
+        "orders",
+        {
+            "Data": "{case}",
+            "Taught": "{order}",
+            **ACCURACY,
+            "Calibration error": "{calibration_error:.3f}",
+        },
+    ),
+    "wide_frames": table("wide_frames", {"Lamp": "{case}", "Input": "{image_size} px", **ACCURACY}),
+    "ablation": ablation,
     "unknown": table(
         "unknown",
         {
-            "Asked about": "{asked}",
-            "Images": "{images:,}",
-            "Called `unknown`": "{called_unknown:.1%}",
-            "AUROC by `familiarity`": "{familiarity_auroc:.2f}",
-            "AUROC by `confidence`": "{confidence_auroc:.2f}",
+            "Data": "{case}",
+            "AUROC": "{auroc:.2f}",
+            "Taught classes": "{taught:.1%}",
+            "The same, at `--reject-rate 0.1`": "{taught_at_higher_rate:.1%}",
+            "Untaught classes": "{untaught:.1%}",
+            "Other sets": "{other_scenes:.1%}",
+            "Blocked views": "{blocked:.0%}",
         },
     ),
     "changes": table(
@@ -263,8 +303,7 @@ TABLES: dict[str, Table] = {
     "retrieval": table(
         "retrieval",
         {
-            "Classes": "{case}",
-            "Slots": "{slots}",
+            "Data": "{case}",
             "Retrieval": "`{retrieval}`",
             **ACCURACY,
             "Points over `uniform`": "{points_over_uniform:+.1f} ± {interval:.1f}",
