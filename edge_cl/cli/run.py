@@ -11,13 +11,14 @@ from typing import Any
 import click
 
 from edge_cl.cli import shared
-from edge_cl.cli.options import learner_options, like_option, seed_option
+from edge_cl.cli.options import defect_option, learner_options, like_option, seed_option
 from edge_cl.learner import Learner
 from edge_cl.system.signals import deferred_interrupts
 
 SIGNAL_CHECK_SECONDS = 0.1
 SERVING = (
     "watch", "camera", "fps", "http", "token", "cert", "key", "changes", "hold", "mqtt", "mqtt_ca",
+    "defect",
 )  # fmt: skip
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ log = logging.getLogger(__name__)
 )
 @click.option("--mqtt", metavar="URL", help="Publish each state to mqtt[s]://[USER@]HOST[:PORT].")
 @shared.path_option("--mqtt-ca", "FILE", "The authority that signed the broker's certificate.")
+@defect_option
 @learner_options
 @like_option
 @seed_option

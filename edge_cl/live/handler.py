@@ -13,6 +13,7 @@ from edge_cl.errors import UnreadableImageError
 from edge_cl.live.errors import NotYetError, stopped
 from edge_cl.live.worker import Taught, Worker
 from edge_cl.model.predictor import DOCUMENTED, Prediction
+from edge_cl.samples import marked
 from edge_cl.sources.item import Item, load_square
 from edge_cl.sources.labels import identity
 from edge_cl.store.journal import Record
@@ -28,6 +29,7 @@ class Decoded(NamedTuple):
     sample_id: int
     pixels: np.ndarray
     source_size: tuple[int, int]
+    defect: bool = False
 
 
 class Seen(NamedTuple):
@@ -38,9 +40,9 @@ class Seen(NamedTuple):
 
 
 class RequestHandler:
-    def __init__(self, worker: Worker, on_seen: Callable[[Seen], None]) -> None:
-        """`on_seen` hears of every question, and of every lesson that was taken."""
-        self._worker, self._on_seen = worker, on_seen
+    def __init__(self, worker: Worker, on_seen: Callable[[Seen], None], *, defect: bool) -> None:
+        """`on_seen` hears of every question and lesson. `defect` marks every lesson as one."""
+        self._worker, self._on_seen, self._marks_defects = worker, on_seen, defect
         self._marks: deque[bool] = deque(maxlen=ACCURACY_WINDOW)
         self._serving, self._is_closed, self._left = 0, False, threading.Condition()
 
@@ -72,7 +74,7 @@ class RequestHandler:
                 self._worker.pin_white_level([item], memory)
             sample_id, square = load_square(item, model.plan.settings.preprocessing, memory)
         assert square is not None
-        return Decoded(item.path, item.label, sample_id, *square)
+        return Decoded(item.path, item.label, sample_id, *square, item.defect)
 
     def look(self, image: Decoded) -> Seen:
         """What the model makes of an image, of which nobody else hears."""
@@ -84,11 +86,13 @@ class RequestHandler:
         item: Item | Decoded,
         top: int | None = None,
         teach: Callable[[Taught], str] | None = None,
+        *,
+        heatmap: bool = False,
     ) -> Answer:
         """A labelled image is first answered like any other, and then given to `teach`."""
         decoded = item if isinstance(item, Decoded) else self.decode(item)
         with self.serving():
-            return self._answer(decoded, top, teach or self._worker.teach)
+            return self._answer(decoded, top, teach or self._worker.teach, heatmap)
 
     def _look(self, image: Decoded, top: int | None) -> tuple[Seen, list[np.ndarray]]:
         """With the backbone's outputs, which a lesson needs."""
@@ -105,13 +109,19 @@ class RequestHandler:
             )
         return Seen(image, inputs, predictor.top, prediction), outputs
 
-    def _answer(self, image: Decoded, top: int | None, teach: Callable[[Taught], str]) -> Answer:
+    def _answer(
+        self, image: Decoded, top: int | None, teach: Callable[[Taught], str], heatmap: bool
+    ) -> Answer:
+        is_defect = image.defect or self._marks_defects
+        if image.label and is_defect:
+            self._worker.check_defect(image.label)
         seen, outputs = self._look(image, top)
         answer: Answer = dict.fromkeys(DOCUMENTED) | {"path": image.path, "unknown": True}
         if seen.prediction:
-            answer = seen.prediction.document(with_top=top is not None)
+            answer = seen.prediction.document(with_top=top is not None, with_heatmap=heatmap)
         if image.label:
             rows = self._worker.model.encode(image.pixels[None], outputs)
+            rows = marked(rows) if is_defect else rows
             outcome = teach(Taught(Record(image.sample_id, image.label, rows), seen.inputs))
             if outcome == "learned":
                 self._marks.append(identity(answer["label"] or "") == identity(image.label))

@@ -55,7 +55,9 @@ def hand_over(
             settings = Settings(**running["settings"])
             _check_options(options, settings, running["budget"])
             for name in ITEM_ARGUMENTS.intersection(arguments):
-                arguments = arguments | {name: [_pack(item, settings) for item in arguments[name]]}
+                arguments = arguments | {
+                    name: [(*_pack(item, settings), item.defect) for item in arguments[name]]
+                }
             log.info("Handing this to the edge-cl run that has the model.")
             _send(stream, {"command": command, "arguments": arguments})
             report = _receive(stream)["report"]
@@ -102,7 +104,10 @@ def _serve(connection: socket.socket, worker: Worker) -> None:
             command, arguments = request["command"], request["arguments"]
             for name in ITEM_ARGUMENTS.intersection(arguments):
                 size = plan.settings.image_size
-                arguments[name] = [_unpack(*packed, size=size) for packed in arguments[name]]
+                arguments[name] = [
+                    _unpack(*packed, size=size)._replace(defect=defect)
+                    for *packed, defect in arguments[name]
+                ]
             _send(stream, {"report": asdict(worker.call(command, arguments))})
         except EdgeCLError as error:
             _send(stream, {"error": str(error)})

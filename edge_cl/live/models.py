@@ -12,7 +12,7 @@ from edge_cl.live.errors import NotFoundError, stopped
 from edge_cl.live.served import Host, ServedModel
 from edge_cl.live.sharing import NEW_MODEL, expected_bytes
 from edge_cl.model.writer import Writer
-from edge_cl.settings import Options
+from edge_cl.settings import Options, method_of
 from edge_cl.sources.crop import parse_crop
 from edge_cl.sources.labels import clean, identity
 from edge_cl.store.folder import ModelFolder
@@ -73,11 +73,14 @@ class ServedModels:
             raise EdgeCLError(f"There are several models. Name one as the model: {names}.")
         raise NotFoundError(f"There is no model {name!r}. Choose from {names}.")
 
-    def add_region(self, name: str, crop: str | Sequence[float] | None = None) -> ServedModel:
-        """A new, empty model with the features of the first, so that the two share a backbone."""
+    def add_region(
+        self, name: str, crop: str | Sequence[float] | None = None, *, inspect: bool = False
+    ) -> ServedModel:
+        """A new, empty model. One of the first's kind gets its features, to share its backbone."""
         with self._changing:
             self._refuse_if_stopped()
-            region = Region(self._free_name(name), None if crop is None else _region_of(crop))
+            crop = None if crop is None else _region_of(crop)
+            region = Region(self._free_name(name), crop, method_of(None, inspect=inspect))
             if len(self) >= MOST_MODELS:
                 raise EdgeCLError(f"There can be {MOST_MODELS} regions at most. Remove one first.")
             gc.collect()  # The plan counts on the memory of any region that was removed.
@@ -165,6 +168,9 @@ class ServedModels:
         )
         if folder.holds_model():
             return budget
+        own = replace(budget, method=Region.read(folder.root).method)
+        if own.traits.inspects != first.model.traits.inspects:
+            return own
         if first.folder.holds_model() and not first.model.traits.holds_pictures:
             return replace(budget, like=str(first.folder.root))
         return first.model.plan.pin_features(replace(given, crop=None))

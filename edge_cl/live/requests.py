@@ -8,7 +8,7 @@ from edge_cl.errors import EdgeCLError
 from edge_cl.sources.item import Item, item_at
 from edge_cl.sources.labels import clean
 
-KEYS = ("id", "model", "path", "bytes", "label", "top", "seconds", "save")
+KEYS = ("id", "model", "path", "bytes", "label", "defect", "top", "heatmap", "seconds", "save")
 EXAMPLE = '{"id": 1, "path": "a.jpg", "label": "mango"}'
 USUAL_TEACHING_SECONDS = 10
 
@@ -29,7 +29,19 @@ def label_of(request: dict[str, Any]) -> str | None:
         raise EdgeCLError(f"The label {label!r} is not valid text.") from error
 
 
+def flag_of(request: dict[str, Any], key: str) -> bool:
+    if not isinstance(flag := request.get(key, False), bool):
+        raise EdgeCLError(f'"{key}" must be true or false, not {flag!r}.')
+    return flag
+
+
 def item_of(request: dict[str, Any]) -> Item:
+    if (defect := flag_of(request, "defect")) and request.get("label") is None:
+        raise EdgeCLError('A "defect" needs a "label", which names it.')
+    return _image_of(request)._replace(defect=defect)
+
+
+def _image_of(request: dict[str, Any]) -> Item:
     given = [key for key in ("path", "bytes") if key in request]
     if len(given) != 1 or not isinstance(content := request[given[0]], str):
         raise EdgeCLError(f'Give one image, as the text of "path" or of "bytes". Write {EXAMPLE}')

@@ -68,6 +68,7 @@ class Host:
 class Teaching(NamedTuple):
     label: str | None = None
     until: float = -math.inf
+    defect: bool = False
 
 
 class ServedModel:
@@ -85,11 +86,15 @@ class ServedModel:
             self.name = region.name or clean(self.folder.root.resolve().name)
             if not model.labels and (is_region or (region.crop and not self.crop)):
                 writer.move(region.crop)
+            if host.defect and not model.traits.inspects:
+                raise EdgeCLError(
+                    f"--defect needs a model made with --inspect. {self.name!r} is not."
+                )
             host.sharing.join(model)
             stack.callback(host.sharing.leave, model)
             _warm_up(model)
             self.worker = Worker(writer)
-            self.handler = RequestHandler(self.worker, self._note)
+            self.handler = RequestHandler(self.worker, self._note, defect=host.defect)
             stack.enter_context(handover.accepting(self.folder.root, self.worker))
             self._working = host.spawn(self.worker.work, background=True)
             self._held = stack.pop_all()
@@ -104,13 +109,16 @@ class ServedModel:
         teaching = self._teaching
         return teaching.label if time.monotonic() < teaching.until else None
 
-    def teach_camera(self, label: str | None, seconds: float) -> None:
-        self._teaching = Teaching(label, time.monotonic() + seconds)
+    def teach_camera(self, label: str | None, seconds: float, *, defect: bool) -> None:
+        if label and defect:
+            self.worker.check_defect(label)
+        self._teaching = Teaching(label, time.monotonic() + seconds, defect)
 
     def answer_frame(self, name: str, image: Image.Image) -> Answer | None:
         """None for an error that the frame before had too."""
         try:
-            answer = self.handler.answer(Item(name, self.teaching, image), SHOWN_LABELS)
+            item = Item(name, self.teaching, image, self._teaching.defect)
+            answer = self.handler.answer(item, SHOWN_LABELS, heatmap=True)
         except TryAgainError:  # It is stopping, or being removed.
             return None
         except EdgeCLError as error:
@@ -121,7 +129,7 @@ class ServedModel:
         if answer["label"] is not None:
             self.answer, self.error = answer, None
             self._track(answer["label"], answer["confidence"], answer["unknown"])
-        return {key: value for key, value in answer.items() if key != "top"}
+        return {key: value for key, value in answer.items() if key not in ("top", "heatmap")}
 
     def status(self) -> Status:
         """That of the saved state, but with the classes and the settings as they are now."""
@@ -136,7 +144,7 @@ class ServedModel:
             self._status = snapshot, saved
         budget = asdict(model.plan.budget)
         budget = {key: budget[key] for key in saved.budget}
-        return replace(saved, classes=self.worker.classes, budget=budget)
+        return replace(saved, classes=self.worker.classes, defects=model.defects, budget=budget)
 
     def change(self, verb: str, **arguments: Any) -> Any:
         """A verb of the `Writer`, after the lessons so far."""

@@ -148,19 +148,27 @@ class Live:
         return self._server.token if self._server else None
 
     def predict(
-        self, image: Picture, top: int | None = None, *, model: str | None = None
+        self,
+        image: Picture,
+        top: int | None = None,
+        *,
+        heatmap: bool = False,
+        model: str | None = None,
     ) -> Answer:
-        return self._answer(model, _item(image, None), requests.top_of({"top": top}))
+        return self._answer(model, _item(image, None), requests.top_of({"top": top}), heatmap)
 
-    def learn(self, image: Picture, label: object, *, model: str | None = None) -> Answer:
+    def learn(
+        self, image: Picture, label: object, *, defect: bool = False, model: str | None = None
+    ) -> Answer:
         """The next `predict` knows it, and it outlasts a kill."""
-        return self._answer(model, _item(image, clean(label)), None)
+        return self._answer(model, _item(image, clean(label))._replace(defect=defect))
 
     def teach_camera(
         self,
         label: object,
         seconds: float = requests.USUAL_TEACHING_SECONDS,
         *,
+        defect: bool = False,
         model: str | None = None,
     ) -> Answer:
         """Learn what the camera sees as `label`, for this long. None stops at once."""
@@ -168,7 +176,7 @@ class Live:
             raise EdgeCLError("A label needs an image, unless there is a --camera.")
         served, label = self.models.named(model), None if label is None else clean(label)
         is_new = label != served.teaching
-        served.teach_camera(label, requests.seconds_of({"seconds": seconds}))
+        served.teach_camera(label, requests.seconds_of({"seconds": seconds}), defect=defect)
         if is_new:
             self.camera.repeat()
         return self.signed(served, {"teaching": label, "seconds": seconds if label else 0})
@@ -231,23 +239,27 @@ class Live:
         answer: Answer = {}
         if "label" in request and not has_image:
             label, seconds = requests.label_of(request), requests.seconds_of(request)
-            answer = self.teach_camera(label, seconds, model=served.name)
+            defect = requests.flag_of(request, "defect")
+            answer = self.teach_camera(label, seconds, defect=defect, model=served.name)
         elif has_image or not request.get("save"):
             top, item = requests.top_of(request), requests.item_of(request)
+            heatmap = requests.flag_of(request, "heatmap")
             request.pop("bytes", None)
             with _naming(item.path):
                 decoded = served.handler.decode(item, line.memory_beside(item.picture))
                 del item
                 line.close()  # What follows may wait for a solve, which needs that memory.
-                answer = served.handler.answer(decoded, top)
+                answer = served.handler.answer(decoded, top, heatmap=heatmap)
         line.close()
         saved = {"saved": served.change("save")} if request.get("save") else {}
         return self.signed(served, answer | saved)
 
-    def _answer(self, model: str | None, item: Item, top: int | None) -> Answer:
+    def _answer(
+        self, model: str | None, item: Item, top: int | None = None, heatmap: bool = False
+    ) -> Answer:
         served = self.models.named(model)
         with _naming(item.path):
-            return self.signed(served, served.handler.answer(item, top))
+            return self.signed(served, served.handler.answer(item, top, heatmap=heatmap))
 
     def _watch(self, root: Path) -> threading.Thread:
         served = self.models.first

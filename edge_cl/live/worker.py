@@ -82,6 +82,17 @@ class Worker:
             self.call("save", {})
         return outcome
 
+    def check_defect(self, label: str) -> None:
+        """A class's first image decides its kind, so that one must have been taken in."""
+
+        def is_decided() -> bool:
+            waiting = (identity(each.lesson.label) for each in self._waiting)
+            return self.model.known_class(label) is not None or identity(label) not in waiting
+
+        with self._changed:
+            self._wait_for(is_decided)
+        self.model.check_defect(label)
+
     def label_of(self, sample_id: int) -> str | None:
         with self._changed:
             pending = {each.lesson.sample_id: each.lesson.label for each in self._waiting}

@@ -22,6 +22,7 @@ LONGEST_FOLDER_NAME = 40
 class Region:
     name: str | None = None  # None for that of the folder.
     crop: str | None = None  # It counts only until the first lesson; then the manifest has it.
+    method: str | None = None  # Likewise, if it is to inspect.
 
     @classmethod
     def read(cls, root: Path) -> "Region":

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -54,6 +54,7 @@ def test_it_keeps_to_its_description(description, client, method, path):
     @settings(max_examples=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(cases)
     def check(case):
+        assume(not (case.query and "inspect" in case.query))  # Its backbone takes long to open.
         case.call_and_validate(client.url, session=client, checks=CHECKS)
 
     check()

@@ -14,6 +14,13 @@ class Ranked(TypedDict):
     confidence: float
 
 
+class Heatmap(TypedDict):
+    """A grid over this box of the source. Above 1, a cell is a defect's."""
+
+    region: list[int]
+    cells: list[list[float]]
+
+
 class _EveryAnswer(TypedDict):
     path: str
     label: str | None
@@ -27,6 +34,8 @@ class Answer(_EveryAnswer, total=False):
 
     model: str
     top: list[Ranked]
+    box: list[int] | None
+    heatmap: Heatmap
     taught: str
     outcome: str
     accuracy: float | None
@@ -131,6 +140,7 @@ class Selection(msgspec.Struct, forbid_unknown_fields=True):
 
 class Labelling(Selection):
     label: str
+    defect: bool = False
 
 
 @dataclass

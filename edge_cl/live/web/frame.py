@@ -36,11 +36,14 @@ class Frame:
         self.guess = answer.label if answer else None
         self.confidence = answer.confidence if answer else None
         self.inputs, self.answered = seen.inputs[0], monotonic()
+        if self.served.model.traits.inspects:  # Its patches would take more than the picture.
+            self.inputs = self.features.copy()
         self._top = seen.top and weakref.ref(seen.top)
 
     def suits(self, predictor: Predictor) -> bool:
         """Whether `inputs` are still what this read-out would be given."""
-        return (self._top and self._top()) is predictor.top
+        is_whole = not self.served.model.traits.inspects
+        return is_whole and (self._top and self._top()) is predictor.top
 
     @property
     def features(self) -> np.ndarray:

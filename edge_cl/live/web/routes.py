@@ -62,19 +62,31 @@ def route(method: str, path: str, media_type: str = "application/json") -> Calla
 
 
 @route("POST", "/predict")
-def predict(site: Site, served: ServedModel, image: ImageFile, top: Count | None = None) -> Answer:
-    """Say what an image shows."""
-    answer = served.handler.answer(Item("<bytes>", None, image), top)
+def predict(
+    site: Site,
+    served: ServedModel,
+    image: ImageFile,
+    top: Count | None = None,
+    heatmap: bool = False,
+) -> Answer:
+    """Say what an image shows.
+
+    A model that inspects adds the `box` of a defect, and if asked its `heatmap`.
+    """
+    answer = served.handler.answer(Item("<bytes>", None, image), top, heatmap=heatmap)
     return cast(Answer, site.live.signed(served, answer))
 
 
 @route("POST", "/learn")
-def learn(site: Site, served: ServedModel, image: ImageFile, label: str) -> Answer:
+def learn(
+    site: Site, served: ServedModel, image: ImageFile, label: str, defect: bool = False
+) -> Answer:
     """Answer an image, and then learn it.
 
-    The next request knows it. Another label for a known image corrects it.
+    The next request knows it. Another label for a known image corrects it. For a model that
+    inspects, `defect` says that the label names one.
     """
-    answer = _teach(served, Item("<bytes>", clean(label), image))
+    answer = _teach(served, Item("<bytes>", clean(label), image, defect))
     return cast(Answer, site.live.signed(served, answer))
 
 
@@ -84,9 +96,11 @@ def teach_camera(
     served: ServedModel,
     label: str | None = None,
     seconds: float = USUAL_TEACHING_SECONDS,
+    defect: bool = False,
 ) -> documents.Teaching:
     """Learn what the camera sees for some seconds or, without a label, stop."""
-    return cast(documents.Teaching, site.live.teach_camera(label, seconds, model=served.name))
+    answer = site.live.teach_camera(label, seconds, defect=defect, model=served.name)
+    return cast(documents.Teaching, answer)
 
 
 @route("GET", "/status")
@@ -186,9 +200,9 @@ def frame(site: Site) -> bytes:
 
 
 @route("POST", "/regions")
-def add_region(site: Site, name: str, crop: Crop | None = None) -> ModelView:
+def add_region(site: Site, name: str, crop: Crop | None = None, inspect: bool = False) -> ModelView:
     """Make a new, empty model for a region of the frame."""
-    return _view(site, site.live.models.add_region(name, crop))
+    return _view(site, site.live.models.add_region(name, crop, inspect=inspect))
 
 
 @route("PATCH", "/regions")
@@ -239,7 +253,8 @@ def label_frames(site: Site, served: ServedModel, body: documents.Labelling) -> 
     """Teach these frames as one class. Any that were taught before are corrected."""
     label, frames = clean(body.label), site.recent.find(served, body.frames)
     outcomes = Counter(
-        _teach(served, each.image._replace(label=label))["outcome"] for each in frames
+        _teach(served, each.image._replace(label=label, defect=body.defect))["outcome"]
+        for each in frames
     )
     return documents.Labelled(**outcomes, gone=len(set(body.frames)) - len(frames))
 
@@ -290,7 +305,7 @@ def _view(site: Site, served: ServedModel) -> ModelView:
     return ModelView(
         name=served.name,
         crop=served.crop,
-        inspect=False,
+        inspect=served.model.traits.inspects,
         removable=served.is_region,
         classes=classes,
         saved=served.worker.is_saved,
