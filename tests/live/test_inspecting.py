@@ -92,3 +92,9 @@ def test_the_camera_s_answer_changes_while_its_defect_is_taught(line, tmp_path, 
         assert holds(eventually(shown)["box"], AT) and shown()["heatmap"]
         client.ask("POST", "/teach", label="hole", defect=True, seconds=1000)
         eventually(lambda: shown()["label"] == "hole")
+
+
+def test_a_region_can_be_added_before_the_first_good_part(tmp_path):
+    with Learner(tmp_path / "new", **LIGHT).run() as live:
+        region = live.models.add_region("edge", inspect=True)
+        assert region.model.backbone is live.models.first.model.backbone

@@ -160,3 +160,11 @@ def test_a_further_frozen_model_costs_under_30_megabytes(start, tmp_path):
         resident.append(psutil.Process(running.process.pid).memory_info().rss)
         running.stop()
     assert (resident[1] - resident[0]) / 2 < 30e6
+
+
+def test_a_region_that_was_only_drawn_holds_for_a_first_lesson_by_command(tmp_path):
+    learner = Learner(tmp_path / "new", method="frozen", image_size=SIZE)
+    with served(learner) as client:
+        client.ask("PATCH", "/regions", crop=LEFT)
+    learner.learn(pair(0, 1), "shut")
+    assert learner.status().crop == LEFT
