@@ -8,7 +8,7 @@ from edge_cl.classifier.patch_bank import (
 )
 from edge_cl.classifier.patches import ROWS_AT_ONCE
 
-LESSONS_WAITING = 16  # In `run`, while it solves.
+LESSONS_WAITING = 8  # In `run`, while it solves.
 
 
 def stored(sizes: Footprint, images: int, classes: int) -> int:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-ROWS_AT_ONCE = 512
+ROWS_AT_ONCE = 256
 VARIANCE_FLOOR, TINY = 0.05, 1e-4
 
 

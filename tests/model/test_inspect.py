@@ -98,7 +98,9 @@ def test_a_false_alarm_stops_at_once_and_undo_brings_it_back(line):
     marked, other = flawed(100, "scratch"), flawed(101)
     before = familiarities(line, [marked, other])
     assert max(before) < 1
+    usual = familiarities(line, parts(range(102, 106)))
     line.learn(marked)
+    assert np.mean(familiarities(line, parts(range(102, 106)))) < np.mean(usual) + 0.03
     assert unknown(line, [marked, other]) == [False, True]
     line.undo()
     assert familiarities(line, [marked, other]) == before
@@ -271,6 +273,13 @@ def test_evaluate_gives_the_auroc_the_share_caught_and_the_false_alarms(line, tm
         ("hole", "cloth"),
     }
     assert line.evaluate(tmp_path / "test/good", "good").inspection.auroc is None
+
+
+def test_run_answers_with_a_box_and_knows_a_lesson_at_once(line):
+    with line.run() as live:
+        assert holds(live.predict(flawed(100))["box"], (170, 50))
+        live.learn(flawed(100), "good")
+        assert live.predict(flawed(100))["box"] is None
 
 
 def test_four_good_bottles_are_enough_for_the_default_backbone(data, tmp_path):
