@@ -321,6 +321,21 @@ TABLES: dict[str, Table] = {
             "Right, given that expert": "{right_class:.0%}",
         },
     ),
+    "inspection": table(
+        "inspection",
+        {
+            "Data": "{data}",
+            "Learner": "{learner}",
+            "Good images": "{images:.0f}",
+            "AUROC": "{auroc:.1%}",
+            "Caught": "{caught:.0%}",
+            "False alarms": "{false_alarms:.0%}",
+            "Learning": "{learn_seconds:.0f} s",
+            "Answers a second": "{answers_per_second:.1f}",
+            "With a 10% coreset": "{default_answers_per_second:.1f}",
+            "Peak memory": "{peak_mb:,.0f} MB",
+        },
+    ),
     "batch_replay": table("batch_replay", {"Method": "`{case}`", **ACCURACY}),
     "step_time": table("step_time", STEPS),
     "cuda_steps": table(

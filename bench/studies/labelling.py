@@ -12,9 +12,9 @@ from PIL import Image
 from edge_cl import Learner
 
 SECONDS = {
-    "grocery": 300,
-    "traffic-signs": 200,
-    "sign-digits": 110,
+    "grocery": 130,
+    "traffic-signs": 70,
+    "sign-digits": 35,
     "time": 80,
     "100000": 100,
     "audit": 35,
@@ -40,7 +40,7 @@ def accuracy(data: str, bench: Bench) -> list[dict]:
             learner.learn(paths, [label_of[path] for path in paths])
             return learner.evaluate(*asked).accuracy
 
-        guided, at_random = Learner(bench.folder()), Learner(bench.folder())
+        guided, at_random = (Learner(bench.folder(), method="frozen") for _ in "12")
         for rounds in (1, 2):
             picks = [pick.path for pick in guided.suggest(pool, count)]
             scores[f"suggested_{rounds}"].append(score(guided, picks))

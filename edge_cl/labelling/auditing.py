@@ -19,7 +19,8 @@ from edge_cl.classifier.validation import scored_without
 from edge_cl.errors import EdgeCLError
 from edge_cl.labelling.reports import Audited, Ranking, ReviewFiles
 from edge_cl.model.lesson import Lesson
-from edge_cl.model.model import CHUNK, Model
+from edge_cl.model.model import Model
+from edge_cl.model.schedule import CHUNK
 from edge_cl.samples import batched, join
 from edge_cl.settings import Options
 from edge_cl.sources.item import Item, Skipped, nothing_usable, split_unlabelled

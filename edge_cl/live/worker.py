@@ -14,8 +14,9 @@ from edge_cl.budget.growth import with_room_for
 from edge_cl.classifier.solving import Solution
 from edge_cl.errors import EdgeCLError, ReplacedModelError
 from edge_cl.live.errors import TryAgainError, stopped
-from edge_cl.model.model import CHUNK, Outcome
+from edge_cl.model.model import Outcome
 from edge_cl.model.predictor import Predictor
+from edge_cl.model.schedule import CHUNK
 from edge_cl.model.writer import Writer
 from edge_cl.sources.camera_level import white_level_of
 from edge_cl.sources.item import Item

@@ -11,7 +11,8 @@ from edge_cl.classifier.classifier import Classifier
 from edge_cl.classifier.cross_validation import scene_folds
 from edge_cl.classifier.sub_prototypes import RUN, SubPrototypes
 from edge_cl.errors import EdgeCLError
-from edge_cl.model.model import CHUNK, Model
+from edge_cl.model.model import Model
+from edge_cl.model.schedule import CHUNK
 from edge_cl.samples import Samples, batched, join, take
 from edge_cl.sources.item import Item, Skipped, nothing_usable
 from edge_cl.store.ledger import Ledger

@@ -7,8 +7,9 @@ from contextlib import closing
 import numpy as np
 
 from edge_cl.backbones.pipeline import process
-from edge_cl.model.model import CHUNK, Model
+from edge_cl.model.model import Model
 from edge_cl.model.reports import LessonReport
+from edge_cl.model.schedule import CHUNK
 from edge_cl.samples import Samples, join, marked
 from edge_cl.sources.item import Item, Skipped, split_unlabelled
 from edge_cl.sources.shuffling import shuffled

@@ -22,7 +22,6 @@ from edge_cl.classifier.patch_bank import PatchBank
 from edge_cl.classifier.solving import Embedded, Solution
 from edge_cl.errors import EdgeCLError
 from edge_cl.model.knowledge import Knowledge
-from edge_cl.model.schedule import CHUNK as CHUNK
 from edge_cl.model.schedule import Schedule
 from edge_cl.model.top import Top
 from edge_cl.samples import Samples, even_batches, relabelled, take

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from edge_cl.classifier.solving import Marks
-from edge_cl.model.model import CHUNK, Model
+from edge_cl.model.model import Model
 from edge_cl.model.reports import Reviewed
+from edge_cl.model.schedule import CHUNK
 from edge_cl.model.top import Top
 from edge_cl.samples import take
 from edge_cl.system.pacer import Pacer

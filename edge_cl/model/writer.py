@@ -17,11 +17,11 @@ from edge_cl.model import merge
 from edge_cl.model.clock import CommitClock
 from edge_cl.model.forgetting import ForgottenImages, remove_images
 from edge_cl.model.lesson import Lesson
-from edge_cl.model.model import CHUNK, Model
+from edge_cl.model.model import Model
 from edge_cl.model.opening import Opener
 from edge_cl.model.reports import Forgotten, LessonReport, Merged, Renamed, Reviewed, Undone
 from edge_cl.model.review import review
-from edge_cl.model.schedule import Schedule
+from edge_cl.model.schedule import CHUNK, Schedule
 from edge_cl.samples import join
 from edge_cl.settings import Options
 from edge_cl.sources.item import Item, nothing_usable

@@ -3,7 +3,7 @@
 from typing import Any
 
 from edge_cl.budget.plan import Plan
-from edge_cl.model.model import CHUNK
+from edge_cl.model.schedule import CHUNK
 
 
 def forecast(plan: Plan, images: int) -> dict[str, Any]:

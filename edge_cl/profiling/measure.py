@@ -13,8 +13,9 @@ import numpy as np
 from edge_cl.budget.answering import compute_for_answers
 from edge_cl.classifier.near_duplicates import NearDuplicates
 from edge_cl.classifier.patch_bank import PatchBank
-from edge_cl.model.model import CHUNK, Model
+from edge_cl.model.model import Model
 from edge_cl.model.predictor import Predictor
+from edge_cl.model.schedule import CHUNK
 from edge_cl.model.writer import Writer
 from edge_cl.profiling import sensors
 from edge_cl.profiling.forecast import forecast

@@ -12,9 +12,9 @@ from PIL import Image
 
 from edge_cl.budget.plan import Plan
 from edge_cl.errors import EdgeCLError
-from edge_cl.model.model import CHUNK
 from edge_cl.model.opening import Opener
 from edge_cl.model.reports import RATE_TOLERANCE
+from edge_cl.model.schedule import CHUNK
 from edge_cl.profiling.forecast import forecast
 from edge_cl.profiling.report import ProfileReport
 from edge_cl.settings import Options

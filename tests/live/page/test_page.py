@@ -6,8 +6,9 @@ from urllib.parse import urljoin
 
 import onnxruntime
 import pytest
+from PIL import ImageDraw
 from playwright.sync_api import expect
-from scenes import scene, write_stills
+from scenes import HEIGHT, WIDTH, scene, write_stills
 from support import error_of
 
 from edge_cl import Learner
@@ -363,3 +364,27 @@ def test_a_folder_larger_than_the_queue_follows_as_room_appears(serve, visit, tm
 
     expect(page.locator("#upload")).to_contain_text(f"Added {total} photos")
     assert classes(page) == {}
+
+
+def test_a_defect_is_shown_where_it_is(serve, visit, tmp_path):
+    running = serve(learner=("--inspect", "--image-size", 128))
+    for path in write_stills(tmp_path / "good", "closed", range(8)).iterdir():
+        running.send({"path": str(path), "label": "good"})
+    stained = scene("closed", 50)
+    ImageDraw.Draw(stained).ellipse((0.7 * WIDTH, 0.1 * HEIGHT, 0.9 * WIDTH, 0.35 * HEIGHT), "lime")
+    stained.save(tmp_path / "stained.png")
+    page = visit()
+
+    with page.expect_file_chooser() as chooser:
+        button(page, "Try a photo").click()
+    chooser.value.set_files(tmp_path / "stained.png")
+
+    expect(page.locator("#answer-label")).to_have_text("Defect")
+    frame, box = (page.locator(part).bounding_box() for part in ("#frame", "#defect"))
+    assert 0 < frame["x"] + 0.8 * frame["width"] - box["x"] < box["width"]
+    assert 0 < frame["y"] + 0.22 * frame["height"] - box["y"] < box["height"]
+    on_stain, far_away = page.locator("#heatmap").evaluate(
+        """map => [[0.8, 0.22], [0.1, 0.9]].map(([x, y]) =>
+            map.getContext("2d").getImageData(x * map.width, y * map.height, 1, 1).data[3])"""
+    )
+    assert on_stain > 100 > far_away
