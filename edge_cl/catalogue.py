@@ -163,13 +163,13 @@ def default_image_size(name: str, sources: Sources) -> int:
 
 
 def default_depth(name: str, image_size: int) -> int:
-    """MobileNetV3's blocks are cheap, and it is cut where its map has about 16 cells a side.
+    """MobileNetV3's blocks are cheap, and it is cut where its map has 12 to 16 cells a side.
 
-    That is stride 8 for a small input, and the end of stride 16 for a large one.
+    That is stride 8 for a small input, and otherwise the end of stride 16.
     """
     if name != "mobilenetv3-l":
         return 2
-    return 9 if image_size <= SMALL_IMAGE_SIZES[name] else 3
+    return 9 if 12 <= image_size / 8 <= 16 else 3
 
 
 def canonical(backbone: str) -> str:

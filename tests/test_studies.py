@@ -74,7 +74,7 @@ def test_a_case_replaces_its_own_rows_though_another_fails(copy, sets, tmp_path)
     accuracy = learner.evaluate(sets / "meter-digits/test").accuracy
     new, kept = results(copy)["learning"]
     assert (new["case"], new["accuracy"], kept) == (case, pytest.approx(accuracy, abs=1e-4), other)
-    line = f"| meter-digits | `edge-cl learn --method frozen` | 1 | {new['accuracy']:.1%} |"
+    line = f"| meter-digits | {new['learner']} | 3 | {new['accuracy']:.1%} |"
     assert line in (copy / "docs/benchmarks.md").read_text("utf-8")
 
 

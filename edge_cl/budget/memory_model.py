@@ -82,6 +82,8 @@ def _held(shape: Shape, work: Workload) -> dict[str, int]:
         parts["networks"] += 2 * bool(slots) * sizes.top_bytes
     if shape.batch or shape.device == "cuda":
         parts["torch"] = _torch_bytes() + 3 * sizes.top_bytes + 7 * sizes.trained_bytes
+        # Each training thread has gradients and kernels of its own.
+        parts["torch"] += min(shape.threads, 4) * 3 * sizes.trained_bytes
         parts["buffer"] += 4 * slots * sizes.embedding
     if shape.device == "cuda":
         on_gpu = 2 * sizes.backbone_bytes + shape.slots * sizes.latent_bytes

@@ -9,8 +9,8 @@ TOP_CLASSES = 5
 LEAST_AGREEMENT = 0.95
 LEAST_CLASS_AGREEMENT, LEAST_CLASS_IMAGES = 0.5, 5
 TIE = 0.95  # A class with this share of the best one's probability is as good an answer.
-# Makes an error of 0.03 in familiarity count like one of 0.19 in the logits.
-FAMILIARITY_WEIGHT = 40
+# Makes an error of 0.06 in familiarity count like one of 0.19 in the logits.
+FAMILIARITY_WEIGHT = 10
 
 
 class Answers(NamedTuple):
@@ -53,7 +53,9 @@ def _logit_noise(answers: Answers, reference: Answers) -> float:
 
 
 def _familiarity_noise(answers: Answers, reference: Answers) -> float:
-    errors = (answers.familiarity - reference.familiarity) / np.maximum(reference.familiarity, 1)
+    # Near 1 this is the plain error. The roots also show it in drawn images, which score near 0.
+    ours, theirs = (np.sqrt(each.familiarity.clip(0)) for each in (answers, reference))
+    errors = 2 * (ours - theirs) / np.maximum(theirs, 1)
     return float(np.nan_to_num(FAMILIARITY_WEIGHT * np.square(errors).mean(), nan=np.inf))
 
 

@@ -67,7 +67,7 @@ def test_the_surveyed_flops_are_torchs(name, size):
 )
 def test_other_architectures_convert_from_a_folder(architecture, tmp_path):
     spec = BackboneSpec(str(save_backbone(tmp_path / "weights", architecture)), 64, 2)
-    assert_graphs_equal_timm(spec, *(graph.SerializeToString() for graph in convert(spec)))
+    assert_graphs_equal_timm(spec, *(graph.SerializeToString() for graph in convert(spec)[:2]))
 
 
 @pytest.mark.parametrize("name", ["ResNet-18", "resnet18", "timm/resnet18.a1_in1k"])

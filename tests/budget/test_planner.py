@@ -61,7 +61,7 @@ def test_a_far_slower_backbone_needs_a_clear_gain():
         row = replace(rows[name], frozen_accuracy=accuracy)
         return Option(row, Shape(row.footprint, 0, 0, 1, "cpu"), 0).worth()
 
-    assert worth("dinov2-s", 0.705) < worth("mobilenetv3-l", 0.7) < worth("dinov2-s", 0.715)
+    assert worth("dinov2-s", 0.74) < worth("mobilenetv3-l", 0.7) < worth("dinov2-s", 0.76)
 
 
 def test_a_larger_batch_is_not_bought_with_most_of_the_slots():

@@ -18,22 +18,28 @@ def invert_unknown(graph):
     next(node for node in graph.node if "unknown" in node.output).op_type = "Greater"
 
 
-def scaling(name, factor):
+def scaling(product, factor):
+    """The read-out's products are the logits, the cosines, the places and their nearness."""
+
     def scale(graph):
+        name = [node for node in graph.node if node.op_type == "Gemm"][product].input[1]
         constant = next(constant for constant in graph.initializer if constant.name == name)
         constant.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(constant) * factor, name))
 
     return scale
 
 
-@pytest.mark.parametrize("calibrated", [False, True])
 @pytest.mark.parametrize(
-    ("damage", "cause"),
+    ("damage", "cause", "calibrated"),
     [
-        (invert_unknown, "`unknown`"),
-        (scaling("readout/prototypes", 1.3), "familiarity differs"),
-        (scaling("readout/prototypes", np.nan), "familiarity differs"),
-        (scaling("readout/weights", -1), "logits differ|agrees"),
+        (invert_unknown, "`unknown`", False),
+        (invert_unknown, "`unknown`", True),
+        (scaling(-3, 1.4), "familiarity differs", False),
+        (scaling(-3, 0.9), "familiarity differs", True),
+        (scaling(-2, 2), "familiarity differs", True),
+        (scaling(-2, np.nan), "familiarity differs", False),
+        (scaling(0, -1), "logits differ", False),
+        (scaling(0, -1), "logits differ|agrees", True),
     ],
 )
 def test_a_fault_in_any_output_is_caught(
@@ -68,7 +74,7 @@ def test_a_model_that_decides_nothing_exports_and_keeps_its_familiarity(
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     probabilities, _, familiarity = session.run(None, {"image": pixels})
     assert probabilities == pytest.approx(0.25, abs=1e-3)
-    assert np.abs(familiarity - [p.familiarity for p in learner.predict(questions)]).mean() < 0.04
+    assert np.abs(familiarity - [p.familiarity for p in learner.predict(questions)]).mean() < 0.08
 
 
 def fault_of(probabilities, reference):

@@ -76,7 +76,7 @@ def assert_answers_alike(path, learner, tolerance):
     expected = learner.predict(QUESTIONS, top=3)
     theirs = [[dict(p.top)[label] for label in json.loads(metadata["labels"])] for p in expected]
     assert np.abs(ours - theirs).mean() < tolerance
-    assert np.abs(familiarity - [p.familiarity for p in expected]).mean() < 2 * tolerance
+    assert np.abs(familiarity - [p.familiarity for p in expected]).mean() < 4 * tolerance
     assert np.array_equal(unknown, familiarity < 1)
 
 

@@ -151,9 +151,14 @@ def test_stalled_senders_are_bounded_and_then_dropped(frozen, monkeypatch):
             assert stalled.recv(99).startswith(b"HTTP/1.1 408")
         assert client.ask("POST", "/predict", IMAGE)
         with ExitStack() as stack:
+
+            def is_full():
+                stack.enter_context(upload(client, 10))  # The last question may have had its place.
+                return client.call("GET", "/status").headers.get("retry-after")
+
             for _ in range(endpoints.MOST_REQUESTS):
                 stack.enter_context(upload(client, 10))
-            eventually(lambda: client.call("GET", "/status").headers.get("retry-after"))
+            eventually(is_full)
         eventually(lambda: client.call("GET", "/status").ok)
 
 

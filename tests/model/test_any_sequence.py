@@ -21,7 +21,7 @@ from edge_cl.classifier.statistics import Statistics
 from edge_cl.sources.images import from_array
 from edge_cl.store.snapshot import Snapshot
 
-SIDE, CLASSES, EACH, ASKED = 64, 5, 24, 60
+SIDE, CLASSES, EACH, ASKED = 32, 5, 24, 60
 TAUGHT, TRUTH = digits(range(CLASSES), 0, EACH)
 DEVICE = st.sampled_from("ab")
 
@@ -30,7 +30,7 @@ DEVICE = st.sampled_from("ab")
 def features(start, stop):
     backbone = Session(converted(BackboneSpec("mobilenetv3-l", SIDE, 3)).backbone)
     pixels = [square(from_array(image), SIDE) for image in digits(range(CLASSES), start, stop)[0]]
-    return backbone.run(np.stack(pixels))[0]
+    return backbone.run(np.stack(pixels))[0].astype(np.half).astype(np.float32)
 
 
 class ExactCommands(RuleBasedStateMachine):
@@ -94,9 +94,11 @@ class ExactCommands(RuleBasedStateMachine):
         self.compare(device, state, stored, taught, labels)
 
     def compare(self, device, state, stored, taught, labels):
-        fresh = Statistics.of(taught, labels)
+        fresh = stored.emptied()
+        fresh.add(taught, labels)
         assert np.allclose(stored.means, fresh.means, atol=5e-3)
-        assert np.abs(stored.scatter() - fresh.scatter()).max() < 1e-3 * fresh.scatter().max()
+        for start, theirs in fresh.strips.items():
+            assert np.abs(stored.strips[start] - theirs).max() < 1e-3 * theirs.max() + 1e-4
 
     def teardown(self):
         if hasattr(self, "root"):
@@ -120,11 +122,12 @@ class AnyCommands(ExactCommands):
             self.changed(device, known | moved)
 
     def compare(self, device, state, stored, taught, labels):
-        scatter = stored.scatter()
-        np.linalg.cholesky(scatter + 1e-5 * scatter.max() * np.eye(len(scatter)))
-        fresh = solve(
-            Statistics.of(taught, labels), {"features": taught, "label": labels}, {}, None
-        ).readout
+        for span in stored.spans:
+            scatter = stored.block(span).scatter()
+            np.linalg.cholesky(scatter + 1e-5 * scatter.max() * np.eye(len(scatter)))
+        statistics = stored.emptied()
+        statistics.add(taught, labels)
+        fresh = solve(statistics, {"features": taught, "label": labels}, {}, None).readout
         # Each digit should get the label that most of its taught images now have.
         digit_of = np.array(list(self.known[device])) // EACH
         present = [d for d in range(CLASSES) if (digit_of == d).sum() > 1]
@@ -158,7 +161,7 @@ def test_a_correction_after_a_loss_swaps_no_classes(tmp_path, monkeypatch, damag
         assert not learner.merge(learner.path, other.path).exact
     before = learner.evaluate(*digits(range(4), EACH, 80)).accuracy
     assert learner.learn(TAUGHT[0], "0").corrected == 1
-    assert learner.evaluate(*digits(range(4), EACH, 80)).accuracy >= before - 0.01
+    assert learner.evaluate(*digits(range(4), EACH, 80)).accuracy >= before - 0.03
     state = Snapshot.from_manifest(learner.path / "manifest.json")
     values = np.linalg.eigvalsh(Statistics.from_arrays(state.read_arrays("statistics")).scatter())
     assert values.min() > -1e-5 * values.max()

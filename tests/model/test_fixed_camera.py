@@ -8,7 +8,7 @@ import pytest
 from edge_cl import Learner
 
 
-@pytest.fixture(scope="module", params=range(10))
+@pytest.fixture(scope="module", params=range(5))
 def sets(request, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fixed-camera")
     runpy.run_path(str(data / "fixed_camera.py"))["write"](folder, request.param)

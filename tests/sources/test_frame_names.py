@@ -8,7 +8,7 @@ from edge_cl import EdgeCLError, Learner
 from edge_cl.errors import UnreadableImageError
 from edge_cl.settings import Preprocessing
 from edge_cl.sources.gather import gather, gather_labelled
-from edge_cl.sources.item import item_at, load
+from edge_cl.sources.item import Item, item_at, load
 from edge_cl.sources.shuffling import shuffled
 from edge_cl.system.compute import DecodingMemory
 
@@ -51,7 +51,7 @@ def test_shuffling_loses_no_named_frame(clip):
 
 def test_a_real_file_wins(clip):
     photo().save(name := f"{clip}#t=1.500", "JPEG")
-    assert item_at(name, "a") == gather_labelled(name, "a")[0] == (name, "a", None)
+    assert item_at(name, "a") == gather_labelled(name, "a")[0] == Item(name, "a")
 
 
 def test_a_frame_that_is_not_there_is_named(clip):

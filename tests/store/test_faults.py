@@ -166,8 +166,11 @@ class Disk:
         return [path for path in self.root.rglob("*") if path.is_file()]
 
 
-def test_each_write_fsync_and_rename_may_fail_or_lose_power(trained, tmp_path, caplog):
-    lesson = digits([5], 0, 5)
+def test_each_write_fsync_and_rename_may_fail_or_lose_power(train, tmp_path, caplog):
+    lesson, trained = digits([5], 0, 5), tmp_path / "trained"
+    # The smallest files and the quickest solve, since the lesson is taught some hundred times.
+    Learner(trained, image_size=32, depth=1, buffer=30).learn(train)
+    caplog.clear()
     for fail_at in itertools.count():
         model = shutil.copytree(trained, tmp_path / "trial/model")
         with pytest.MonkeyPatch.context() as monkeypatch:
