@@ -17,6 +17,7 @@ LEAST_LIKENESS = 0.05
 # The cosine's ratio is raised to this power, so that it decides only near its own threshold.
 STEEPNESS = 8
 MOST_DIRECTIONS, LEAST_SPREAD = 256, 0.01
+MOST_LEEWAY, LEEWAY_POWER = 4, 0.75
 
 
 def gram_of(linear: Linear, means: np.ndarray) -> np.ndarray:
@@ -30,17 +31,30 @@ def axes_of(gram: np.ndarray) -> np.ndarray:
     return (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
+def leeways(gram: np.ndarray) -> np.ndarray:
+    """How far an image may lie from each class, against the usual: less where a rival is close."""
+    apart = gram.diagonal() + gram.diagonal()[:, None] - 2 * gram
+    np.fill_diagonal(apart, np.inf)
+    nearest = apart.min(1).clip(LEAST_SPREAD, 1 / LEAST_SPREAD)
+    return (nearest / np.median(nearest)).clip(1 / MOST_LEEWAY, MOST_LEEWAY) ** LEEWAY_POWER
+
+
 def squared_distances(scores: np.ndarray, gram: np.ndarray, correction: np.ndarray) -> np.ndarray:
     """From the nearest mean, of images with these scores. The scores include `correction`."""
     axes, products = axes_of(gram), scores - correction + gram.diagonal() / 2
-    places, centres = products @ axes, gram @ axes
-    nearest = nearness(centres, correction - correction.min()).scores(places).max(1)
-    return np.square(places).sum(1) - nearest
+    from_each = distances_from(gram @ axes, correction - correction.min(), leeways(gram))
+    return from_each.scores(lifted(products @ axes)).min(1)
 
 
-def nearness(centres: np.ndarray, correction: np.ndarray) -> Linear:
-    """Scores that are a place's squared length less its squared distance from each centre."""
-    return Linear(2 * centres.T, 2 * correction - np.square(centres).sum(1))
+def lifted(places: np.ndarray) -> np.ndarray:
+    """With their squared length as one more coordinate, which makes squared distances linear."""
+    return np.hstack([places, np.square(places).sum(1, keepdims=True)])
+
+
+def distances_from(centres: np.ndarray, correction: np.ndarray, leeway: np.ndarray) -> Linear:
+    """Of lifted places: squared, less twice the correction, and as a share of the leeway."""
+    weights = np.vstack([-2 * centres.T, np.ones_like(leeway)])
+    return Linear(weights / leeway, (np.square(centres).sum(1) - 2 * correction) / leeway)
 
 
 def prototypes(statistics: Statistics, means: np.ndarray, labels: np.ndarray) -> np.ndarray:

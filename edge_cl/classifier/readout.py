@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_cl.classifier.calibration import log_softmax
 from edge_cl.classifier.discriminant import Linear
-from edge_cl.classifier.novelty import STEEPNESS, unit
+from edge_cl.classifier.novelty import STEEPNESS, lifted, unit
 from edge_cl.errors import EdgeCLError
 from edge_cl.samples import Samples
 
@@ -34,7 +34,7 @@ class Readout:
     classes: np.ndarray  # Of each column.
     prototypes: np.ndarray  # (compared inputs, columns)
     first_compared: np.ndarray  # One number: where those inputs start.
-    # From the features to a place among the class means, and from that to `novelty.nearness`.
+    # From the features to a place among the class means, and from that to its distances.
     # Empty where the cosine alone says what is familiar.
     axes: np.ndarray = field(default_factory=absent)
     origin: np.ndarray = field(default_factory=absent)
@@ -80,6 +80,6 @@ class Readout:
         if not self.axes.size:
             return cosine
         places = Linear(self.axes, self.origin).scores(inputs[:, : len(self.axes)])
-        nearest = Linear(self.centres, self.centre_bias).scores(places).max(1)
-        distance = np.square(places).sum(1) - nearest  # Squared, as a share of its limit.
+        # Squared, as a share of its limit.
+        distance = Linear(self.centres, self.centre_bias).scores(lifted(places)).min(1)
         return np.minimum(cosine.clip(0) ** STEEPNESS, 2 / (1 + distance.clip(0)))

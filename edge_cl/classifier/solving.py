@@ -89,7 +89,7 @@ class Solution:
         # The subspace is not renewed, so it holds little of the noise in a new mean.
         most = self.familiar.least_correction + self.familiar.limit / (2 * counts)
         correction = np.minimum(frozen.small_sample_correction(counts), most)
-        centre = self.familiar.centres(statistics.means[ids], correction)
+        centre = self.familiar.centres(statistics.means[ids], ids, correction)
         return Columns(weights, bias + boost, prototype, *centre)
 
 
@@ -131,7 +131,7 @@ def solve(
         sizes = sizes[classes]
     end = sum(part.statistics.means.shape[1] for part in branches[: leading + 1])
     known, first = familiar.prototypes(leader, means, classes), np.array(end - leader.tail)
-    centres = familiar.centres(means, frozen.small_sample_correction(sizes))
+    centres = familiar.centres(means, classes, frozen.small_sample_correction(sizes))
     readout = Readout(*linear, classes, known, first, *familiar.place, *centres)
     branches = [part._replace(statistics=part.statistics.means_only()) for part in branches]
     return Solution(readout, branches, marks, boost, familiar, accuracy)

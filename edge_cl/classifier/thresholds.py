@@ -1,6 +1,6 @@
 """Fit the two tests of `novelty` to the user's images, so that a set share of new ones fails."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,15 +30,17 @@ class Familiar:
     place: Linear = NO_PLACE  # Scaled so that the limit of the distance is 1.
     limit: float = 1.0
     least_correction: float = 0.0  # The limit allows for this much already.
+    leeways: np.ndarray = field(default_factory=absent)  # By class.
 
     def prototypes(self, statistics: Statistics, means: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return novelty.prototypes(statistics, means, ids) / np.float32(self.cosine_threshold)
 
-    def centres(self, means: np.ndarray, correction: np.ndarray) -> Linear:
+    def centres(self, means: np.ndarray, ids: np.ndarray, correction: np.ndarray) -> Linear:
         if not self.place.weights.size:
             return self.place
         further = (correction - np.float32(self.least_correction)) / np.float32(self.limit)
-        return novelty.nearness(self.place.scores(means), further)
+        leeways = np.append(self.leeways, np.float32(1))[ids.clip(max=len(self.leeways))]
+        return novelty.distances_from(self.place.scores(means), further, leeways)
 
 
 def fit(statistics: Statistics, sample: Samples, validated: Validated, rate: float) -> Familiar:
@@ -51,9 +53,9 @@ def fit(statistics: Statistics, sample: Samples, validated: Validated, rate: flo
     limit, correction = _limit(validated.whole, validated.alone, rate), validated.whole.correction
     weights = blend.linear.weights @ (axes / np.float32(limit**0.5))
     place = Linear(weights, -statistics.means.mean(0) @ weights)
-    return Familiar(
-        float(np.clip(threshold, novelty.LEAST_LIKENESS, 1)), place, limit, correction.min()
-    )
+    threshold = float(np.clip(threshold, novelty.LEAST_LIKENESS, 1))
+    leeways = novelty.leeways(validated.whole.gram)
+    return Familiar(threshold, place, limit, correction.min(), leeways)
 
 
 def _limit(whole: Trial, alone: Trial, rate: float) -> float:

@@ -32,9 +32,10 @@ class ReadoutGraph(Nodes):
 
     def _closeness(self, inputs: str, readout: Readout) -> str:
         places = self._linear(inputs, readout.axes, readout.origin)
-        nearness = self._add("Gemm", places, readout.centres, readout.centre_bias)
-        length, nearest = self._over_row("ReduceL2", places), self._over_row("ReduceMax", nearness)
-        distance = self._add("Sub", self._add("Mul", length, length), nearest)
+        length = self._add("ReduceL2", places, axes=[1])
+        lifted = self._add("Concat", places, self._add("Mul", length, length), axis=1)
+        distances = self._add("Gemm", lifted, readout.centres, readout.centre_bias)
+        distance = self._over_row("ReduceMin", distances)
         return self._add("Div", 2, self._add("Add", self._add("Relu", distance), 1))
 
     def _linear(self, inputs: str, weights: np.ndarray, bias: np.ndarray) -> str:

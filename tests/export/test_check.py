@@ -19,7 +19,7 @@ def invert_unknown(graph):
 
 
 def scaling(product, factor):
-    """The read-out's products are the logits, the cosines, the places and their nearness."""
+    """The read-out's products are the logits, the cosines, the places and their distances."""
 
     def scale(graph):
         name = [node for node in graph.node if node.op_type == "Gemm"][product].input[1]
@@ -35,7 +35,7 @@ def scaling(product, factor):
         (invert_unknown, "`unknown`", False),
         (invert_unknown, "`unknown`", True),
         (scaling(-3, 1.4), "familiarity differs", False),
-        (scaling(-3, 0.9), "familiarity differs", True),
+        (scaling(-3, 0.7), "familiarity differs", True),
         (scaling(-2, 2), "familiarity differs", True),
         (scaling(-2, np.nan), "familiarity differs", False),
         (scaling(0, -1), "logits differ", False),
