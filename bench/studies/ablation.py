@@ -18,10 +18,7 @@ WITHOUT = {
     "the head's vote": ({"model.methods.adapt.HEAD_SHARES": (0, 0)}, {}),
     "the small input": ({}, {"image_size": 224}),
     "the cut at stride 8": ({}, {"depth": 3}),
-    "zoom, turn and gain": (
-        {"backbones.windows.ZOOM": 0, "backbones.windows.TURN": 0, "training.top.CHANNEL_GAIN": 0},
-        {},
-    ),
+    "windows": ({"training.top.random_windows": lambda latents, *_: latents}, {}),
     "slower early layers": ({"training.top.EARLY_GAIN": 1}, {}),
     "the moving average": ({"training.top.AVERAGING": 1}, {}),
     "further steps": ({"budget.planner.MOST_REPLAY_STEPS": 1}, {}),

@@ -13,7 +13,6 @@ from edge_cl.system import subprocesses
 # A small image is mostly a tight crop already, so its window has more of it.
 IMAGE_SIZES, SIDE_SHARES = (128, 160), (0.75, 0.55)
 SMALLEST_SIDE = 4
-ZOOM, TURN = 0.25, 0.12  # The most, as a natural logarithm and in radians.
 
 
 def side_of(shape: tuple[int, ...]) -> int:
@@ -28,15 +27,9 @@ def draw_positions(
     side = side_of(shape)
     window = max(1, round(side * share**0.5))
     leading = 0 if len(shape) == 3 else shape[0] - side**2
-    # Points are complex numbers, so that one product both zooms and turns them.
-    steps = np.arange(window) - (window - 1) / 2
-    change = np.exp(rng.uniform(-1, 1, (count, 2)) @ [ZOOM, 1j * TURN])[:, None]
-    room = (side + 1 - window * np.abs(change)).clip(0) / 2
-    centres = (1 + 1j) * (side - 1) / 2 + room * (rng.uniform(-1, 1, (count, 2)) @ [[1], [1j]])
-    points = centres + change * (steps + 1j * steps[:, None]).ravel()
-    # The nearest cell, since a blend of cells is like nothing that the backbone makes.
-    rows, columns = np.rint([points.imag, points.real]).clip(0, side - 1).astype(int)
-    inside = leading + side * rows + columns
+    steps = np.arange(window)
+    corners = rng.integers(0, side - window + 1, (count, 2)) @ [side, 1]
+    inside = leading + corners[:, None] + (side * steps[:, None] + steps).ravel()
     return np.hstack([np.tile(np.arange(leading), (count, 1)), inside])
 
 

@@ -36,18 +36,15 @@ LAST_LAYERS, EARLY_GAIN = 7, 0.2
 # Each step goes this far back to the pretrained weights, or a long stream would wear them away.
 # It sets in between these steps, since a short one needs all that it can learn.
 ANCHORING, ANCHORING_STEPS = 0.007, (400, 800)
-CHANNEL_GAIN = 0.1  # Its standard deviation.
 
 
 def random_windows(latents: torch.Tensor, share: float, rng: np.random.Generator) -> torch.Tensor:
     count, *shape = latents.shape
     positions = upload(draw_positions(tuple(shape), share, count, rng), latents.device)
     samples = torch.arange(count, device=latents.device)[:, None]
-    picked = (latents if latents.ndim == 3 else latents.flatten(2).mT)[samples, positions]
-    gains = 1 + CHANNEL_GAIN * rng.standard_normal((count, 1, picked.shape[2]), np.float32)
-    picked *= upload(gains, latents.device)
     if latents.ndim == 3:
-        return picked
+        return latents[samples, positions]
+    picked = latents.flatten(2).mT[samples, positions]
     return picked.mT.unflatten(2, (math.isqrt(positions.shape[1]), -1))
 
 

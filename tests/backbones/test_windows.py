@@ -9,7 +9,7 @@ from support import digits, run_python, with_settings
 from edge_cl import Learner
 from edge_cl.backbones.cache import converted
 from edge_cl.backbones.tracing import trace
-from edge_cl.backbones.windows import draw_positions, window_share
+from edge_cl.backbones.windows import window_share
 from edge_cl.catalogue import BackboneSpec
 from edge_cl.store.folder import ModelFolder
 from edge_cl.training.top import random_windows
@@ -21,14 +21,13 @@ def numbered(*shape):
     return torch.arange(float(np.prod(shape))).view(shape)
 
 
-@given(st.integers(4, 17), st.integers(0, 9))
-def test_a_window_is_a_compact_part_of_its_own_map(side, seed):
-    positions = draw_positions((2, side, side), 0.3, 20, np.random.default_rng(seed))
-    size = round(side * 0.3**0.5)
-    for along, axis in zip(divmod(positions.reshape(20, size, size), side), (1, 2), strict=True):
-        assert set(np.diff(along, axis=axis).flat) <= {0, 1, 2}
-        assert 0 <= along.min() <= along.max() < side
-    assert len({tuple(row) for row in positions}) > 4
+@given(st.integers(1, 17), st.integers(1, 17), st.integers(0, 9))
+def test_a_window_is_a_square_of_its_own_map(side, size, seed):
+    maps, size = numbered(5, 2, side, side), min(size, side)
+    windows = random_windows(maps, (size / side) ** 2, np.random.default_rng(seed))
+    for whole, window in zip(maps, windows, strict=True):
+        top, left = divmod(int(window[0, 0, 0] - whole[0, 0, 0]), side)
+        assert torch.equal(window, whole[:, top : top + size, left : left + size])
 
 
 @given(st.integers(5, 17), st.integers(0, 5))
@@ -36,8 +35,7 @@ def test_tokens_keep_the_leading_ones_and_a_square_of_the_rest(side, leading):
     tokens = numbered(3, leading + side**2, 2)
     as_maps = tokens[:, leading:].mT.unflatten(2, (side, side))
     ours, squares = (random_windows(x, 0.3, np.random.default_rng(0)) for x in (tokens, as_maps))
-    assert torch.equal(ours[:, leading:], squares.flatten(2).mT)
-    assert torch.allclose(ours[:, :leading], tokens[:, :leading], rtol=0.5)
+    assert torch.equal(ours, torch.cat([tokens[:, :leading], squares.flatten(2).mT], 1))
 
 
 def test_a_top_with_a_fixed_size_takes_whole_latents(capfd):
