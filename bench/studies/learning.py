@@ -15,6 +15,7 @@ from edge_cl import Learner
 OPTIONS = {
     "default": [],
     "frozen": ["--method", "frozen", "--memory", "200MB"],
+    "frozen-unbounded": ["--method", "frozen"],
     "rate-650": ["--rate", "650"],
     "dinov2": ["--backbone", "dinov2-s"],
 }
@@ -41,23 +42,24 @@ USUAL = {
     "sign-digits": (16, 5, 40, 20),
     "cifar100": (230, 60, 220, 170),
 }
-# Data, learner, seeds and seconds.
+LEARNERS = ("default", "frozen", "fine-tuning", "frigate")
+# Data, learner, and the seconds of one run.
 RUNS = [
-    (data, learner, seeds, seeds * seconds)
+    (data, learner, seconds)
     for data in splits.SETS
-    for (learner, seeds), seconds in zip(
-        {"default": 3, "frozen": 3, "fine-tuning": 1, "frigate": 1}.items(),
-        USUAL[data],
-        strict=True,
-    )
+    for learner, seconds in zip(LEARNERS, USUAL[data], strict=True)
 ]
 RUNS[4:4] = [
-    ("grocery", "avalanche", 1, 105),
-    ("grocery", "rate-650", 3, 30),
-    ("grocery", "dinov2", 1, 250),
+    ("grocery", "avalanche", 105),
+    ("grocery", "frozen-unbounded", 14),
+    ("grocery", "rate-650", 10),
+    ("grocery", "dinov2", 250),
 ]
-CASES = {f"{data}-{learner}": (data, learner, seeds) for data, learner, seeds, _ in RUNS}
-SECONDS = {f"{data}-{learner}": seconds for data, learner, _, seconds in RUNS}
+CASES = {
+    f"{data}-{learner}": (data, learner, 3 if learner in LEARNERS[:2] and seconds < 50 else 1)
+    for data, learner, seconds in RUNS
+}
+SECONDS = {case: CASES[case][2] * seconds for case, (*_, seconds) in zip(CASES, RUNS, strict=True)}
 
 
 def learn_and_evaluate(model: Path, data: Path, options: list) -> dict:
