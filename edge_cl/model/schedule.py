@@ -58,6 +58,11 @@ class Schedule:
         slots = self._model.buffer.slots
         return self._model.traits.holds_latents and slots.used < slots.capacity
 
+    @property
+    def _has_settled(self) -> bool:
+        trainer = self._model.top.trainer
+        return trainer is None or trainer.has_settled
+
     def _first_steps(self, *, show: bool) -> None:
         model, pacer, buffer = self._model, self._pacer, self._model.buffer
         arrived = model.take_arrivals()
@@ -81,10 +86,12 @@ class Schedule:
     def _further_steps(self) -> None:
         model, stepped = self._model, np.concatenate([np.empty(0, np.int64), *self._stepped])
         self._stepped, held = [], stepped[np.isin(stepped, model.buffer.slots.ids)]
+        if self._has_settled:  # A draw with no step would leave the saved generator behind.
+            return
         rounds = [model.rng.permutation(held) for _ in range(1, model.plan.settings.replay_steps)]
         show = self._progress and not self._pacer.is_timed
         for chunk in self._chunks(np.concatenate([held[:0], *rounds]), "Refining", show=show):
-            if not model.top.trainer or model.top.trainer.has_settled:
+            if self._has_settled:
                 break
             model.train_on(chunk, self._pacer)
 
