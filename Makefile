@@ -6,7 +6,7 @@ export ORT_DISABLE_TELEMETRY := 1
 pip_setting = $(addprefix --$(1)=,$(shell $(PYTHON) -m pip config list 2>/dev/null \
 	| sed -n "s/^[^=]*\.$(1)='\(.*\)'/\1/p" | tail -1 | sed 's/\\n/ /g'))
 
-.PHONY: setup demo test test-oldest test-newest lock cuda lint
+.PHONY: setup demo test test-slow test-oldest test-newest lock cuda lint
 setup: .venv/installed
 
 # uv unpacks and compiles on every core. It is given pip's indexes, which may be a local mirror.
@@ -31,12 +31,15 @@ demo: setup
 	$(BIN)/python examples/demo.py $(if $(DATA),"$$DATA")
 
 # Two test processes share the cores.
-test test-oldest test-newest: export OMP_NUM_THREADS := 1
+test test-slow test-oldest test-newest: export OMP_NUM_THREADS := 1
 
 # Where Python may write no bytecode itself, each of the tests' commands would compile the package.
 test: setup
 	$(BIN)/python -m compileall -q edge_cl
-	$(BIN)/$(PYTEST)
+	$(BIN)/$(PYTEST) -m "not slow"
+
+test-slow: setup
+	$(BIN)/$(PYTEST) -m slow
 
 test-oldest:
 	$(OLDEST_PYTHON) -m venv .venv-oldest

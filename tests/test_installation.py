@@ -21,7 +21,7 @@ def call(*command, cwd=None):
     return done.stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy_does_the_main_job(origin, tmp_path, train):
     environment = tmp_path / "environment"
     venv.create(environment)
@@ -43,7 +43,7 @@ def test_an_installed_copy_does_the_main_job(origin, tmp_path, train):
     assert {line.split("\t")[1] for line in answers.splitlines()} == {"2"}
 
 
-@pytest.mark.parametrize("own_photos", [False, True])
+@pytest.mark.parametrize("own_photos", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_the_demo_keeps_its_first_classes(own_photos, tmp_path):
     folder = [write_digits(tmp_path, range(3), 0, 12)] if own_photos else []
     last_lesson = call(sys.executable, REPOSITORY / "examples/demo.py", *folder).splitlines()[-1]

@@ -15,6 +15,7 @@ from edge_cl.classifier.statistics import STRIP
 
 MB = 10**6
 INTERPRETER = 72 * MB  # Python, NumPy, Pillow and ONNX Runtime.
+ANSWERS = 10 * MB  # What the decoding threads keep between images, and the answers in flight.
 SOLVER = 20 * MB  # Mostly the buffers of the linear algebra library.
 TORCH_CUDA_BUILD, TORCH_CPU_BUILD = 560 * MB, 260 * MB
 CUDA_CONTEXT = 1000 * MB  # From reports by others; not measured.
@@ -146,7 +147,7 @@ def predict_answering_memory(shape: Shape, work: Workload) -> int:
     readout = 4 * work.classes * (2 * sizes.features + sizes.embedding)
     readout += patch_memory.stored(sizes, 10**9, work.classes)
     top = 2 * sizes.top_bytes * bool(shape.slots) + shape.threads * patch_memory.comparing(sizes)
-    return parts["runtime"] + parts["networks"] + parts["torch"] + top + 2 * readout
+    return parts["runtime"] + parts["networks"] + parts["torch"] + top + 2 * readout + ANSWERS
 
 
 @cache

@@ -9,8 +9,8 @@ TOP_CLASSES = 5
 LEAST_AGREEMENT = 0.95
 LEAST_CLASS_AGREEMENT, LEAST_CLASS_IMAGES = 0.5, 5
 TIE = 0.95  # A class with this share of the best one's probability is as good an answer.
-# Makes an error of 0.06 in familiarity count like one of 0.19 in the logits.
-FAMILIARITY_WEIGHT = 10
+# Makes an error of 0.03 in familiarity count like one of 0.19 in the logits.
+FAMILIARITY_WEIGHT = 40
 
 
 class Answers(NamedTuple):

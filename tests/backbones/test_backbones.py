@@ -65,6 +65,7 @@ def test_the_surveyed_flops_are_torchs(name, size):
         "deit_tiny_patch16_224",
     ],
 )
+@pytest.mark.slow
 def test_other_architectures_convert_from_a_folder(architecture, tmp_path):
     spec = BackboneSpec(str(save_backbone(tmp_path / "weights", architecture)), 64, 2)
     assert_graphs_equal_timm(spec, *(graph.SerializeToString() for graph in convert(spec)[:2]))

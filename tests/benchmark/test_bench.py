@@ -135,6 +135,7 @@ def test_a_search_sets_its_tasks_aside(images, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_when_a_worker_is_killed(images, tmp_path):
     # Each worker leaves its process id as it retrieves, so that the one killed is in mid-run.
     (tmp_path / "mine.py").write_text(
@@ -196,6 +197,7 @@ def test_a_cluster_finishes_when_a_worker_is_killed(images, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["scratch", "er"])
+@pytest.mark.slow
 def test_an_image_size_above_the_images_own_is_used(images, method):
     own, larger = (
         bench(str(images), [method], buffers=[10], image_size=size, tasks=1, max_steps=7)[0]

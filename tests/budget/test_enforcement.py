@@ -109,6 +109,7 @@ def test_an_impossible_rate_drops_replay_but_no_image(tmp_path, train):
     assert status["replay_owed"] > 0
 
 
+@pytest.mark.slow
 def test_a_thousand_classes(tmp_path):
     rng = np.random.default_rng(0)
     patterns = rng.integers(20, 235, (1000, 4, 4, 3))

@@ -13,7 +13,7 @@ from support import REPOSITORY, SIZE, digits, error_of, photo, run, run_json, sq
 
 from edge_cl import EdgeCLError, Learner
 from edge_cl.backbones.weights import load_pretrained
-from edge_cl.catalogue import SHORT_NAMES, BackboneSpec
+from edge_cl.catalogue import DEFAULT_BACKBONE, SHORT_NAMES, BackboneSpec
 from edge_cl.export import exporter, fidelity, probes
 from edge_cl.export.rounding import round_weights
 from edge_cl.model.predictor import Predictor
@@ -59,7 +59,18 @@ def taught(folder, **choice):
     return learner
 
 
-@pytest.fixture(scope="module", params=[*SHORT_NAMES, "frozen"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        DEFAULT_BACKBONE,
+        "frozen",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in SHORT_NAMES
+            if name != DEFAULT_BACKBONE
+        ),
+    ],
+)
 def learner(request, tmp_path_factory):
     choice = {"method" if request.param == "frozen" else "backbone": request.param}
     return taught(tmp_path_factory.mktemp("model"), **choice)

@@ -135,6 +135,7 @@ def test_review_keeps_a_top_only_if_the_holdout_gains(model, monkeypatch):
     assert stored_files(model) == before
 
 
+@pytest.mark.slow
 def test_review_helps_a_model_that_had_too_few_steps(tmp_path, monkeypatch):
     monkeypatch.setattr("edge_cl.model.review.PATIENCE", 2)
 

@@ -8,7 +8,9 @@ import pytest
 from edge_cl import Learner
 
 
-@pytest.fixture(scope="module", params=range(5))
+@pytest.fixture(
+    scope="module", params=[0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 10))]
+)
 def sets(request, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fixed-camera")
     runpy.run_path(str(data / "fixed_camera.py"))["write"](folder, request.param)

@@ -19,6 +19,7 @@ def test_without_a_model_memory_is_as_predicted():
     )
 
 
+@pytest.mark.slow
 def test_a_model_is_profiled_on_a_copy_under_another_devices_limits(model, tmp_path):
     (tmp_path / "kiosk.toml").write_text('memory = "1.5GB"\nthreads = 1')
     before = stored_files(model)

@@ -166,6 +166,7 @@ class Disk:
         return [path for path in self.root.rglob("*") if path.is_file()]
 
 
+@pytest.mark.slow
 def test_each_write_fsync_and_rename_may_fail_or_lose_power(train, tmp_path, caplog):
     lesson, trained = digits([5], 0, 5), tmp_path / "trained"
     # The smallest files and the quickest solve, since the lesson is taught some hundred times.
