@@ -22,6 +22,9 @@ from edge_cl.settings import USUAL_REJECT_RATE
 LEAST_SURPRISE, LEAST_GAIN = 1.5, 0.1
 FEWEST_TO_CALIBRATE = 32
 SUB_PROTOTYPES_AT_ONCE = 64
+# Training pulls a few images close together, so the top cannot tell how noisy their mean is. It
+# takes this much of the frozen branch's small-sample correction.
+BORROWED_CORRECTION = 0.75
 
 
 class Embedded(NamedTuple):
@@ -55,6 +58,7 @@ class Solution:
     boost: np.ndarray = field(default_factory=absent)  # In each class's bias.
     familiar: Familiar = field(default_factory=Familiar)
     accuracy: np.ndarray = field(default_factory=absent)  # Estimated, by class; NaN if unknown.
+    borrowed: float = 0.0  # The weight of the frozen correction in the top's scores.
 
     @property
     def images(self) -> int:
@@ -86,6 +90,7 @@ class Solution:
         boost = self.boost[class_id] if class_id < len(self.boost) else 0
         _, frozen, statistics = self.branches[0]
         counts = statistics.counts[ids]
+        bias += np.float32(self.borrowed) * frozen.small_sample_correction(counts)
         # The subspace is not renewed, so it holds little of the noise in a new mean.
         most = self.familiar.least_correction + self.familiar.limit / (2 * counts)
         correction = np.minimum(frozen.small_sample_correction(counts), most)
@@ -108,8 +113,9 @@ def solve(
         branches, marks = _with_top(validated, statistics, embedded)
     linear = side_by_side([part.discriminant.linear.times(part.weight) for part in branches])
     boost = validated.boost * branches[0].weight
-    linear.bias[:] += boost
     leading = int(bool(embedded and embedded.decides_alone))
+    borrowed = BORROWED_CORRECTION * branches[1].weight if embedded and not leading else 0.0
+    linear.bias[:] += boost + borrowed * validated.whole.correction
     leader, classes = branches[leading].statistics, np.arange(len(linear.bias))
     means, sizes = leader.means, leader.counts
     if leading:
@@ -134,7 +140,7 @@ def solve(
     centres = familiar.centres(means, classes, frozen.small_sample_correction(sizes))
     readout = Readout(*linear, classes, known, first, *familiar.place, *centres)
     branches = [part._replace(statistics=part.statistics.means_only()) for part in branches]
-    return Solution(readout, branches, marks, boost, familiar, accuracy)
+    return Solution(readout, branches, marks, boost, familiar, accuracy, borrowed)
 
 
 def side_by_side(parts: Sequence[Linear]) -> Linear:
