@@ -37,6 +37,7 @@ def augmented(images: torch.Tensor) -> torch.Tensor:
 torch.manual_seed(0)
 classes = len(list((data / "train").iterdir()))
 network = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=True, num_classes=classes)
+torch.nn.init.zeros_(network.classifier.weight)  # timm's random start wrecks the layers below.
 network.to(memory_format=torch.channels_last)
 for part in (network.conv_stem, network.bn1, network.blocks[:FIRST_TRAINED_STAGE]):
     part.requires_grad_(False).eval()
