@@ -29,11 +29,15 @@ def teach(folder, images, labels, **options):
     Learner(folder, image_size=SIZE, **options).learn(images, labels, order="given")
 
 
-def test_a_lesson_in_class_order_is_trained_on_shuffled_and_hard_ones_for_longer(tmp_path, batches):
+def test_a_lesson_in_class_order_is_trained_on_shuffled(tmp_path, batches):
+    teach(tmp_path, *digits([0, 1, 2], 0, 34))
+    assert 2 in np.concatenate(batches[:2])
+
+
+def test_a_hard_lesson_gets_more_steps_than_an_easy_one(tmp_path, batches):
     scans, labels = digits([0, 1], 0, 70)
     teach(tmp_path / "easy", [*scans[:70], *(255 - scan for scan in scans[70:])], labels)
     easy = len(batches)
-    assert all(len(set(batch)) == 2 for batch in batches[:4])
     teach(tmp_path / "hard", scans, np.arange(140) % 5)
     assert len(batches) - easy > 1.3 * easy
 
